@@ -1,0 +1,1 @@
+"""What is done with fitted models: comparison, calibration, joint laws and reports."""

@@ -1,0 +1,87 @@
+"""Types and checks for the arguments that mean the same thing everywhere."""
+
+import difflib
+import numbers
+from collections.abc import Collection, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Booleans: TypeAlias = NDArray[np.bool_]
+Seed: TypeAlias = int | np.random.Generator | None
+
+# Levels are rounded to this many places, so that (1 - 0.9) / 2 is the level 0.05.
+LEVEL_DECIMALS = 14
+
+
+def check_probabilities(values: ArrayLike, name: str) -> Floats:
+    """Return one or more numbers strictly between 0 and 1 as a vector, in the order given."""
+    try:
+        checked = np.array(values, dtype=np.float64, ndmin=1).round(LEVEL_DECIMALS)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number or a list of numbers, not {values!r}.") from None
+    if checked.ndim != 1 or checked.size == 0:
+        raise InputError(f"{name} must be one number or a flat, non-empty list of numbers.")
+    for value in checked.tolist():
+        if not 0 < value < 1:
+            hint = f" For {value:g}%, write {value / 100:g}." if 1 < value < 100 else ""
+            raise InputError(f"{name} must lie strictly between 0 and 1, not {value:g}.{hint}")
+    return checked
+
+
+def check_probability(value: Any, name: str) -> float:
+    """Return a single number strictly between 0 and 1."""
+    if np.ndim(value) != 0:
+        raise InputError(f"{name} must be a single number, not {value!r}.")
+    return float(check_probabilities(value, name)[0])
+
+
+def check_levels(q: ArrayLike) -> Floats:
+    """Return distinct quantile levels as a vector, in the order given."""
+    levels = check_probabilities(q, "q")
+    if len(set(levels.tolist())) < len(levels):
+        raise InputError(f"q lists a level more than once: {levels.tolist()}.")
+    return levels
+
+
+def band_levels(coverage: float) -> Floats:
+    """Return the two levels that bound the central band of this coverage."""
+    tail = (1 - check_probability(coverage, "coverage")) / 2
+    return check_levels([tail, 1 - tail])
+
+
+def check_count(value: Any, name: str, *, least: int = 1) -> int:
+    """Return a whole number that is at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    """Return `value` if it is one of `choices`."""
+    if isinstance(value, str) and value in choices:
+        return value
+    listed = ", ".join(map(repr, choices))
+    raise InputError(f"{name} must be one of {listed}, not {value!r}.{suggest(value, choices)}")
+
+
+def suggest(misspelt: Any, names: Iterable[Any]) -> str:
+    """Return a sentence that offers the closest name, or nothing when none is close."""
+    by_folded = {str(name).casefold(): name for name in names}
+    closest = difflib.get_close_matches(str(misspelt).casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[closest[0]]!r}?" if closest else ""
+
+
+def as_generator(rng: Seed) -> np.random.Generator:
+    """Return the generator that a seed names."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"rng must be a non-negative integer, a numpy Generator or None, not {rng!r}."
+        ) from None
