@@ -1,0 +1,75 @@
+"""The results class that every model shares."""
+
+from abc import abstractmethod
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from .diagnostics import Diagnostics
+from .plotting import Plots
+
+
+class Results(Plots, Diagnostics):
+    """A fitted model: predictions, plots and diagnostics, a summary, and saving."""
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """A short name for the fitted model, such as "Gamma GLM"."""
+
+    def _facts(self) -> list[tuple[str, Any]]:
+        """Return this model's (label, value) pairs for the head of the summary."""
+        return []
+
+    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
+        """Return (title, table) pairs for the body of the summary; the index labels the rows."""
+        return []
+
+    def _notes(self) -> list[str]:
+        """Return sentences for the foot of the summary."""
+        return []
+
+    def summary(self) -> Any:
+        """Describe the fit.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            Prints as text, and has ``as_html()`` and ``as_latex()``.
+        """
+        from ..display.summary import make_summary
+
+        sample = self.sample
+        labels = {"mean": "Formula", "variance": "Variance formula"}
+        facts: list[tuple[str, Any]] = [
+            (labels.get(part, part), text) for part, text in sample.formulas.items() if text
+        ] or [("Response", sample.response.name)]
+        facts += [("Rows used", self.nobs), ("Rows dropped", sample.n_dropped)]
+        facts += [
+            (role.replace("_", " ").capitalize(), column)
+            for role, column in sample.role_columns.items()
+        ]
+        return make_summary(self.title, facts + self._facts(), self._tables(), self._notes())
+
+    def back_transform(self) -> "Results":
+        """Return this fit on the original scale of a log, log1p or square-root response."""
+        from .back_transform import back_transform
+
+        return back_transform(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the result, with the rows that it was fitted to, for `qreg_toolkit.load`."""
+        from .saving import save_results
+
+        save_results(self, path)
+
+    def __repr__(self) -> str:
+        formula = self.sample.formulas.get("mean", self.sample.response.name)
+        return f"<{self.title}: {formula}, {self.nobs:,} rows>"
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

@@ -1,0 +1,105 @@
+"""What every model is: prepared data and options, frozen."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..design import Sample
+from ..errors import InputError, warn
+from ..solvers.blocks import ArrayRows, RowSource
+from ..solvers.whitening import Whitened, whiten
+
+
+class Model(ABC):
+    """A model before fitting. Fitting never changes it.
+
+    Attributes
+    ----------
+    kind : str
+        The name under which results of this model are saved.
+    sample : Sample
+        The model's own copy of the data, with all that prepares new data in the same way.
+    options : mapping
+        The choices made when the model was specified.
+    """
+
+    kind: ClassVar[str]
+
+    def __init__(self, sample: Sample, **options: Any) -> None:
+        self.sample = sample
+        self.options: Mapping[str, Any] = options
+        self._validate()
+
+    @classmethod
+    def restore(cls, sample: Sample, options: Mapping[str, Any]) -> Self:
+        """Build a model from its parts, whatever the signature of its constructor."""
+        model = cls.__new__(cls)
+        Model.__init__(model, sample, **options)
+        return model
+
+    def with_data(self, data: Any) -> Self:
+        """Return the same specification on other data."""
+        return self.restore(self.sample.resample(data), self.options)
+
+    @abstractmethod
+    def fit(self, *args: Any, **kwargs: Any) -> Any:
+        """Estimate the model and return its results."""
+
+    def _validate(self) -> None:  # noqa: B027  (most models have nothing to add)
+        """Refuse data or options that this kind of model cannot take."""
+
+    def source(self, part: str = "mean") -> RowSource:
+        """Return the fitted rows as the solvers take them.
+
+        The arrays are ``"endog"``, each role under its own name, and ``"offset"``, which sums the
+        role and the formula's ``offset(...)`` terms. A model overrides this to derive others.
+        """
+        rows = self.sample.rows
+        arrays = {**rows.roles, "endog": rows.y, "offset": total_offset(rows, part)}
+        return ArrayRows(rows.exog[part], **arrays)
+
+    def whitened(self, part: str = "mean") -> Whitened:
+        """Return a part's design in orthonormal coordinates, warning once of aliased columns."""
+        if part not in self._whitened:
+            self._whitened[part] = whiten_terms(self.source(part), self.sample.parts[part].names)
+        return self._whitened[part]
+
+    @cached_property
+    def _whitened(self) -> dict[str, Whitened]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"sample": self.sample, "options": self.options}
+
+    def __repr__(self) -> str:
+        formulas = ", ".join(filter(None, self.sample.formulas.values())) or "from arrays"
+        return f"<{self.kind} model: {formulas}; call .fit() to estimate it>"
+
+
+def total_offset(rows: Any, part: str = "mean") -> Any:
+    """Return the sum of a part's ``offset(...)`` terms and the offset role, or None."""
+    offsets = [rows.offset.get(part), rows.roles.get("offset") if part == "mean" else None]
+    present = [offset for offset in offsets if offset is not None]
+    return sum(present[1:], present[0]) if present else None
+
+
+def whiten_terms(source: RowSource, names: Any) -> Whitened:
+    """Whiten a design, naming the columns that the data cannot tell apart from earlier ones."""
+    if source.n_rows < source.n_columns:
+        raise InputError(
+            f"The model has {source.n_columns} coefficients but only {source.n_rows} usable "
+            "rows. Use fewer terms or more rows."
+        )
+    whitened = whiten(source)
+    if whitened.rank == 0:
+        raise InputError("The model has no column that is not zero throughout.")
+    if whitened.rank < len(names):
+        aliased = ", ".join(repr(names[j]) for j in np.flatnonzero(~whitened.kept))
+        warn(
+            f"Aliased, so dropped and shown as NaN: {aliased}. In these rows each is a linear "
+            "combination of the columns before it."
+        )
+    return whitened

@@ -1,0 +1,183 @@
+"""Predictions of every kind, written once against the conditional distribution."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..arguments import Floats, Seed, band_levels, check_count, check_levels
+from ..design import Rows, Sample
+from ..distributions import Distribution, with_missing_rows
+
+DEFAULT_LEVELS = (0.05, 0.5, 0.95)
+
+
+class Predictions(ABC):
+    """A fitted model, as far as predicting goes.
+
+    A subclass gives `_predict` and `_distribution` for complete rows. Indexes, missing rows and
+    checks of arguments are handled here.
+
+    Attributes
+    ----------
+    model : Model
+        The specification and its data.
+    fit_options : mapping
+        The arguments of ``model.fit`` that reproduce this result.
+    estimates : mapping
+        What the fit found, as arrays and JSON values. All else is derived from it on first use.
+    """
+
+    #: The roles, such as an exposure, that new data must supply for the model function.
+    prediction_roles: ClassVar[tuple[str, ...]] = ("offset", "exposure", "trials")
+    #: The roles that new data must supply for the whole distribution.
+    distribution_roles: ClassVar[tuple[str, ...]] = (*prediction_roles, "var_weights")
+
+    def __init__(
+        self, model: Any, fit_options: Mapping[str, Any], estimates: Mapping[str, Any]
+    ) -> None:
+        self.model = model
+        self.fit_options = fit_options
+        self.estimates = estimates
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"model": self.model, "fit_options": self.fit_options, "estimates": self.estimates}
+
+    @abstractmethod
+    def _predict(self, rows: Rows) -> Floats:
+        """Return the model function of complete rows."""
+
+    @abstractmethod
+    def _distribution(self, rows: Rows) -> Distribution:
+        """Return the conditional distribution of complete rows."""
+
+    def _quantiles(self, rows: Rows, levels: Floats) -> Floats:
+        """Return rows × levels quantiles of complete rows."""
+        return self._distribution(rows).quantile(levels)
+
+    @property
+    def sample(self) -> Sample:
+        """The fitted data, and all that prepares new data in the same way."""
+        return self.model.sample
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows that were fitted."""
+        return len(self.sample.rows)
+
+    @property
+    def fittedvalues(self) -> Any:
+        """The model function at the fitted rows."""
+        return self.predict()
+
+    @property
+    def resid(self) -> Any:
+        """The response minus `fittedvalues`."""
+        return self.fittedvalues.rsub(self.sample.rows.y, axis=0)
+
+    def refit(self, data: Any) -> Self:
+        """Fit the same specification to other data, making every data-driven choice again."""
+        return self.model.with_data(data).fit(**self.fit_options)
+
+    def predict(self, data: Any = None) -> Any:
+        """Predict the model function: the mean, or X·β(q) for a quantile regression.
+
+        Parameters
+        ----------
+        data : frame, optional
+            New rows; by default the fitted ones. A row with a missing value gives NaN.
+
+        Returns
+        -------
+        Series
+            One value per row, under the index of `data`.
+        """
+        return self._by_row(data, self.prediction_roles, self._predict)
+
+    def predict_quantiles(self, data: Any = None, q: ArrayLike = DEFAULT_LEVELS) -> pd.DataFrame:
+        """Predict conditional quantiles, which never cross.
+
+        Parameters
+        ----------
+        data : frame, optional
+            New rows; by default the fitted ones.
+        q : float or sequence of float
+            Levels strictly between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            Rows × levels, with the levels as column labels.
+        """
+        levels = check_levels(q)
+        return self._quantile_frame(data, levels, levels)
+
+    def predict_interval(self, data: Any = None, *, coverage: float = 0.9) -> pd.DataFrame:
+        """Predict the central band that holds a share `coverage` of outcomes.
+
+        Parameters
+        ----------
+        data : frame, optional
+            New rows; by default the fitted ones.
+        coverage : float
+            The band runs from the (1 − coverage) / 2 quantile to the (1 + coverage) / 2 quantile.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``lower`` and ``upper``.
+        """
+        return self._quantile_frame(data, band_levels(coverage), ["lower", "upper"])
+
+    def get_distribution(self, data: Any = None) -> Distribution:
+        """Return the distribution of the response for each row of `data`, as one object."""
+        rows = self._rows(data, self.distribution_roles)
+        return with_missing_rows(self._distribution(rows), rows.complete)
+
+    def simulate(self, data: Any = None, *, nsim: int = 1, rng: Seed = None) -> pd.DataFrame:
+        """Draw new responses as Y = Q(U | x), with U uniform.
+
+        Parameters
+        ----------
+        data : frame, optional
+            New rows; by default the fitted ones.
+        nsim : int
+            The number of draws for each row.
+        rng : int or Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        DataFrame
+            Rows × draws.
+        """
+        nsim = check_count(nsim, "nsim")
+
+        def draw(rows: Rows) -> Floats:
+            return self._distribution(rows).rvs((nsim, len(rows)), rng).T
+
+        return self._by_row(data, self.distribution_roles, draw, pd.RangeIndex(nsim))
+
+    def _quantile_frame(self, data: Any, levels: Floats, columns: Any) -> pd.DataFrame:
+        return self._by_row(
+            data, self.distribution_roles, lambda rows: self._quantiles(rows, levels), columns
+        )
+
+    def _rows(self, data: Any, roles: tuple[str, ...]) -> Rows:
+        return self.sample.rows if data is None else self.sample.prepare(data, roles=roles)
+
+    def _by_row(self, data: Any, roles: tuple[str, ...], compute: Any, columns: Any = None) -> Any:
+        """Label ``compute(rows)`` as a Series, or as a DataFrame if there are `columns`."""
+        rows = self._rows(data, roles)
+        width = () if columns is None else (len(columns),)
+        values = compute(rows) if len(rows) else np.empty((0, *width))
+        if rows.complete is not None:
+            spread = np.full((len(rows.complete), *width), np.nan)
+            spread[rows.complete] = values
+            values = spread
+        if columns is None:
+            return pd.Series(values, index=rows.index, copy=True)
+        return pd.DataFrame(values, index=rows.index, columns=columns, copy=True)
