@@ -1,0 +1,117 @@
+"""The look that all plots share. Nothing here changes matplotlib's global settings."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arguments import Integers
+from ..errors import InputError
+from .text import escape_plot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart; the palest come last.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+BLUE, VERMILION = PALETTE[:2]
+INK, GREY, PALE = "#333333", "#777777", "#DDDDDD"
+MARKERS = "os^Dv<>P"
+MAX_POINTS = 5000
+
+
+def colours(count: int) -> list[Any]:
+    """Return `count` colours: the palette while it lasts, else steps along viridis."""
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    from matplotlib import colormaps
+
+    return list(map(tuple, colormaps["viridis"](np.linspace(0, 0.9, count))))
+
+
+def new_axes(ax: "Axes | None" = None, *, size: tuple[float, float] = (6.4, 4.4)) -> "Axes":
+    """Return the caller's axes as they are, or styled axes in a new figure of `size` inches."""
+    from matplotlib.axes import Axes
+
+    if ax is None:
+        return new_panels(1, size=size)[1][0]
+    if not isinstance(ax, Axes):
+        raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    return ax
+
+
+def new_panels(
+    count: int,
+    columns: int = 3,
+    *,
+    size: tuple[float, float] = (4.0, 3.2),
+    figure: "Figure | None" = None,
+    **sharing: Any,
+) -> "tuple[Figure, list[Axes]]":
+    """Return a figure and its `count` styled axes, each of `size` inches, in rows of `columns`.
+
+    `sharing` takes ``sharex`` and ``sharey``. Give an empty `figure` to keep pyplot out of it.
+    """
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    if figure is None:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for position in range(count, len(axes)):
+        axes[position].remove()
+        axes[position - columns].tick_params(labelbottom=True)
+    return figure, [style_axes(ax) for ax in axes[:count]]
+
+
+def style_axes(ax: "Axes") -> "Axes":
+    """Give axes two light spines and the palette."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY, labelsize="small")
+    ax.set_prop_cycle(color=PALETTE)
+    return ax
+
+
+def label_axes(ax: "Axes", x: Any = None, y: Any = None, title: Any = None) -> None:
+    """Set the labels that are given, as literal text wrapped to the size of the axes."""
+    if x is not None:
+        ax.set_xlabel(wrap_label(x, characters_across(ax)))
+    if y is not None:
+        ax.set_ylabel(wrap_label(y, characters_across(ax, upright=True)))
+    if title is not None:
+        ax.set_title(wrap_label(title, characters_across(ax)), loc="left", fontsize="medium")
+
+
+def characters_across(ax: "Axes", *, upright: bool = False) -> int:
+    """Return roughly how many characters of a label fit along the axes."""
+    from matplotlib import rcParams
+
+    points = 72 * (ax.bbox.height if upright else ax.bbox.width) / ax.figure.dpi
+    return max(20, int(points / (0.52 * rcParams["font.size"])))
+
+
+def wrap_label(text: Any, width: int) -> str:
+    """Return literal text for a plot, in lines of at most `width` characters."""
+    return escape_plot("\n".join(textwrap.fill(line, width) for line in str(text).split("\n")))
+
+
+def add_legend(ax: "Axes", *entries: Any, **options: Any) -> Any:
+    """Draw a quiet legend. Labels and titles that hold users' text need `escape_plot` first."""
+    defaults = {"fontsize": "small", "title_fontsize": "small", "alignment": "left", "loc": "best"}
+    return ax.legend(*entries, **{**defaults, "edgecolor": "none", "framealpha": 0.8, **options})
+
+
+def thin(n_rows: int, limit: int = MAX_POINTS) -> Integers:
+    """Return the sorted positions of at most `limit` rows: a random sample, the same each time."""
+    if n_rows <= limit:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))
+
+
+def point_style(n_points: int) -> dict[str, Any]:
+    """Return ``scatter`` options under which this many points stay readable."""
+    crowding = max(1.0, n_points / 200) ** 0.35
+    return {"s": 14 / crowding, "alpha": 0.6 / crowding**0.7, "linewidths": 0}
