@@ -1,0 +1,19 @@
+"""Neighbourhoods of points: search, sliding windows and local means."""
+
+from .means import batch_means, common_scale, local_design, local_means
+from .search import KERNELS, Batch, Neighbours, Places, Window
+from .windows import SortedRows, run_sizes
+
+__all__ = [
+    "KERNELS",
+    "Batch",
+    "Neighbours",
+    "Places",
+    "SortedRows",
+    "Window",
+    "batch_means",
+    "common_scale",
+    "local_design",
+    "local_means",
+    "run_sizes",
+]

@@ -1,0 +1,124 @@
+"""Local means, constant or linear."""
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+from ...compiled import vector_kernel
+from .search import Batch, Neighbours, Places, Window
+from .windows import SortedRows
+
+# A direction keeps less than this share of its spread if the earlier ones all but determine it.
+COLLINEAR = 1e-10
+
+
+def local_means(
+    points: Floats,
+    y: Floats,
+    queries: Floats | None = None,
+    *,
+    k: int,
+    kernel: str = "uniform",
+    degree: int = 0,
+    weights: Floats | None = None,
+) -> Floats:
+    """Average `y` over the `k` rows nearest each query, and those tied with the k-th.
+
+    Parameters
+    ----------
+    points, queries : ndarray, rows × predictors
+        Both are divided by the standard deviations of `points`. Without `queries`, each of
+        `points` is predicted from the others, which gives leave-one-out residuals.
+    degree : {0, 1}
+        1 fits a plane to each neighbourhood; with the "tricube" kernel, that is loess.
+    """
+    scale = common_scale(points)
+    fitted = Places.of(points / scale)
+    asked = fitted.held_out(np.arange(len(y))) if queries is None else Places.of(queries / scale)
+    window, y = Window(k, kernel=kernel), np.ascontiguousarray(y, np.float64)
+    if points.shape[1] == 1 and (kernel, degree) == ("uniform", 0) and weights is None:
+        line = SortedRows.of(fitted, y)
+        return line.moments(line.runs(asked, window))[:, 0]
+    neighbours = Neighbours(fitted, np.full(points.shape[1], np.inf), weights)
+    asked, inverse = asked.distinct()
+    means = neighbours.map(
+        lambda batch: batch_means(batch, y, local_design(neighbours, asked, batch, degree)),
+        asked,
+        window,
+    )
+    return means[inverse]
+
+
+def common_scale(points: Floats) -> Floats:
+    """Return each column's standard deviation, or 1 if it is constant."""
+    return np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1.0)
+
+
+def local_design(
+    neighbours: Neighbours, queries: Places, batch: Batch, degree: int
+) -> tuple[Floats, Floats]:
+    """Return each neighbourhood's polynomial, orthonormal under its weights scaled to sum to 1.
+
+    Returns
+    -------
+    columns : ndarray, queries × terms × width
+        The first term is 1. A slope that the neighbours cannot determine is all zeros.
+    at : ndarray, queries × terms
+        The same terms at the query.
+    """
+    axes = np.flatnonzero(np.isinf(neighbours.caps) & (degree > 0))
+    columns = np.ones((len(batch.rows), 1 + len(axes), batch.rows.shape[1]))
+    at = np.ones(columns.shape[:2])
+    if len(axes):
+        points, asked = neighbours.places.points, queries.points[batch.queries]
+        _orthonormalise(points, axes, asked, batch.rows, batch.weights, columns, at)
+    return columns, at
+
+
+def batch_means(batch: Batch, y: Floats, design: tuple[Floats, Floats]) -> Floats:
+    """Return the weighted least-squares fit of each neighbourhood at its query."""
+    (columns, at), values = design, y[batch.rows]
+    level = values[:, 0]
+    weighted = batch.weights * (values - level[:, None])
+    coefficients = np.einsum("qtw,qw->qt", columns, weighted)
+    return level + np.einsum("qt,qt->q", coefficients, at) / batch.weights.sum(axis=1)
+
+
+@vector_kernel
+def _orthonormalise(
+    points: Floats,
+    axes: Integers,
+    queries: Floats,
+    rows: Integers,
+    weights: Floats,
+    columns: Floats,
+    at: Floats,
+) -> None:
+    """Run modified Gram–Schmidt on each neighbourhood, and carry its query along."""
+    width = rows.shape[1]
+    for i in range(len(rows)):
+        weight, heaviest, total = weights[i], 0, 0.0
+        for j in range(width):
+            total += weight[j]
+            if weight[j] > weight[heaviest]:
+                heaviest = j
+        for term in range(1, len(axes) + 1):
+            axis, column = axes[term - 1], columns[i, term]
+            # Measured from one of the rows, a constant predictor is exactly 0.
+            origin, before, after = points[rows[i, heaviest], axis], 0.0, 0.0
+            for j in range(width):
+                column[j] = points[rows[i, j], axis] - origin
+                before += weight[j] * column[j] ** 2
+            at[i, term] = queries[i, axis] - origin
+            for earlier in range(term):
+                other, overlap = columns[i, earlier], 0.0
+                for j in range(width):
+                    overlap += weight[j] * column[j] * other[j]
+                overlap, after = overlap / total, 0.0
+                for j in range(width):
+                    column[j] -= overlap * other[j]
+                    after += weight[j] * column[j] ** 2
+                at[i, term] -= overlap * at[i, earlier]
+            factor = np.sqrt(total / after) if after > COLLINEAR * before else 0.0
+            at[i, term] *= factor
+            for j in range(width):
+                column[j] *= factor

@@ -1,0 +1,252 @@
+"""Equal-weight windows along one sorted predictor, at O(log k) a query instead of O(k).
+
+A window is a run of the sorted rows. Means and variances merge a few precomputed runs. For order
+statistics the window slides from query to query, and a Fenwick tree counts the ranks inside it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+from ...compiled import kernel
+from ...parallel import parallel_map, row_slices
+from .search import Places, Window
+from .tree import ROUNDING
+
+QUESTIONS = ("ppf", "cdf", "cdf_below", "crps")
+# One sweep covers about this many rows, so that its tree stays in the cache, or a few windows.
+SWEEP_ROWS = 1 << 14
+SWEEP_ANSWERS = 1 << 20
+
+
+@dataclass(frozen=True)
+class SortedRows:
+    """Fitted rows in order of group, then of their one coordinate."""
+
+    x: Floats
+    y: Floats
+    order: Integers
+    group_starts: Integers
+
+    @classmethod
+    def of(cls, places: Places, y: Floats) -> Self:
+        order = np.argsort(places.points[:, 0])
+        sizes = np.bincount(places.groups)
+        if len(sizes) > 1:
+            order = order[np.argsort(places.groups[order], kind="stable")]
+        return cls(places.points[order, 0], y[order], order, np.append(0, np.cumsum(sizes)))
+
+    def runs(self, queries: Places, window: Window) -> Integers:
+        """Return queries × (first place, past the last place, the place to skip or −1)."""
+        runs = np.full((len(queries), 3), -1)
+        if (own := queries.skip >= 0).any():
+            runs[own, 2] = self._place_of_row[queries.skip[own]]
+        at = np.ascontiguousarray(queries.points[:, 0])
+        limits = min(window.k or 0, len(self.x)), float(window.radius)
+
+        def find(part: slice) -> None:
+            groups = queries.groups[part]
+            _find_runs(self.x, self.group_starts, at[part], groups, *limits, runs[part])
+
+        parallel_map(find, row_slices(len(queries), 1 << 13))
+        return runs
+
+    def moments(self, runs: Integers) -> Floats:
+        """Return queries × (mean, variance), with NaN for an empty run."""
+        moments, merged = np.empty((len(runs), 2)), self._merged
+        parallel_map(
+            lambda part: _run_moments(merged, runs[part], moments[part]),
+            row_slices(len(runs), 1 << 14),
+        )
+        return moments
+
+    def answer(self, question: str, runs: Integers, arguments: Floats) -> Floats:
+        """Answer one of `QUESTIONS` at queries × arguments, with NaN for an empty run."""
+        answers = np.full(arguments.shape, np.nan)
+        filled = np.flatnonzero(run_sizes(runs) > 0)
+        if not len(filled):
+            return answers
+        order = filled[np.argsort(runs[filled, 0] * (len(self.y) + 1) + runs[filled, 1])]
+        first, past = runs[order, 0], np.maximum.accumulate(runs[order, 1])
+        # Rows between one window and the next are in none, and are left out of the sweep.
+        skipped = np.cumsum(np.append(first[0], np.maximum(first[1:] - past[:-1], 0)))
+        span = max(SWEEP_ROWS, 4 * int((past - first).max()))
+        sweeps = (first - skipped) // span
+        sweeps += np.arange(len(order)) * arguments.shape[1] // SWEEP_ANSWERS
+        bounds = np.flatnonzero(np.diff(sweeps, prepend=-1, append=-1))
+
+        def sweep(part: slice) -> None:
+            start, queries = first[part.start], order[part]
+            shift = skipped[part] - skipped[part.start] + start
+            added = np.diff(past[part] - shift, prepend=0)
+            values = self.y[np.repeat(shift, added) + np.arange(added.sum())]
+            by_value = np.argsort(values)
+            own = runs[queries] - shift[:, None]
+            asked = np.ascontiguousarray(arguments[queries], np.float64)
+            _sweep(values[by_value], by_value, own, QUESTIONS.index(question), asked)
+            answers[queries] = asked
+
+        parallel_map(sweep, map(slice, bounds[:-1], bounds[1:]))
+        return answers
+
+    @cached_property
+    def _place_of_row(self) -> Integers:
+        places = np.empty_like(self.order)
+        places[self.order] = np.arange(len(places))
+        return places
+
+    @cached_property
+    def _merged(self) -> Floats:
+        """Mean and sum of squares of runs of 1, 2, 4, ... rows; running sums would cancel."""
+        merged = np.zeros((2 * len(self.y), 2))
+        merged[len(self.y) :, 0] = self.y
+        _merge_pairs(merged)
+        return merged
+
+
+def run_sizes(runs: Integers) -> Integers:
+    return runs[:, 1] - runs[:, 0] - (runs[:, 2] >= 0)
+
+
+@kernel
+def _bisect(ordered: Floats, low: int, high: int, value: float, past_ties: bool) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        if ordered[middle] < value or (past_ties and ordered[middle] == value):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _find_runs(
+    x: Floats, starts: Integers, at: Floats, groups: Integers, k: int, radius: float, runs: Integers
+) -> None:
+    for i in range(len(at)):
+        if groups[i] < 0:
+            continue
+        start, stop, reach = starts[groups[i]], starts[groups[i] + 1], radius
+        if k:
+            size = min(k + (runs[i, 2] >= 0), stop - start)
+            low, high = start, stop - size
+            while low < high:
+                middle = (low + high) >> 1
+                if at[i] - x[middle] > x[middle + size] - at[i]:
+                    low = middle + 1
+                else:
+                    high = middle
+            reach = max(at[i] - x[low], x[low + size - 1] - at[i])
+        reach += ROUNDING * (abs(at[i]) + reach)
+        runs[i, 0] = _bisect(x, start, stop, at[i] - reach, np.bool_(False))
+        runs[i, 1] = _bisect(x, start, stop, at[i] + reach, np.bool_(True))
+
+
+@kernel
+def _merge_pairs(merged: Floats) -> None:
+    sizes = np.ones(len(merged))
+    for node in range(len(merged) // 2 - 1, 0, -1):
+        left, right = 2 * node, 2 * node + 1
+        gap, sizes[node] = merged[right, 0] - merged[left, 0], 2 * sizes[right]
+        merged[node, 0] = merged[left, 0] + gap / 2
+        merged[node, 1] = merged[left, 1] + merged[right, 1] + gap * gap * sizes[right] / 2
+
+
+@kernel
+def _run_moments(merged: Floats, runs: Integers, moments: Floats) -> None:
+    n = len(merged) // 2
+    for i in range(len(runs)):
+        first, past, skip = runs[i, 0], runs[i, 1], runs[i, 2]
+        count = mean = squares = 0.0
+        for low, high in ((first, skip), (max(first, skip + 1), past)):
+            low, high, size = low + n, high + n, 1.0
+            while low < high:
+                for node, used in ((low, low & 1), (high - 1, high & 1)):
+                    if used:
+                        gap, share = merged[node, 0] - mean, size / (count + size)
+                        squares += merged[node, 1] + gap * gap * count * share
+                        mean, count = mean + gap * share, count + size
+                low, high, size = (low + 1) >> 1, high >> 1, 2 * size
+        moments[i, 0], moments[i, 1] = mean if count else np.nan, squares / count
+
+
+@kernel
+def _add(tree: Floats, rank: int, amount: float) -> None:
+    node = rank + 1
+    while node < len(tree):
+        tree[np.uint64(node)] += amount
+        node += node & -node
+
+
+@kernel
+def _total_below(tree: Floats, rank: int) -> float:
+    total = 0.0
+    while rank:
+        total += tree[np.uint64(rank)]
+        rank &= rank - 1
+    return total
+
+
+@kernel
+def _distances(counts: Floats, sums: Floats, rank: int, value: float) -> float:
+    """Return the sum of |value − y| over the window, where `rank` values lie below `value`."""
+    count, total = _total_below(counts, rank), _total_below(sums, rank)
+    return value * (2 * count - counts[-1]) + sums[-1] - 2 * total
+
+
+@kernel
+def _sweep(
+    ordered: Floats, by_value: Integers, runs: Integers, question: int, asked: Floats
+) -> None:
+    """Slide through `runs`, and replace each argument in `asked` by its answer."""
+    n, top = len(ordered), 1
+    while top < n:
+        top *= 2
+    ranks, counts, sums = np.empty(n, np.int64), np.zeros(top + 1), np.zeros(top + 1)
+    for rank in range(n):
+        ranks[by_value[rank]] = rank
+    centre, pair_distances = ordered[n // 2], 0.0
+    low = high = 0
+    skipped = -1
+    for i in range(len(runs)):
+        first, past, skip = runs[i, 0], runs[i, 1], runs[i, 2]
+        # Put the last skipped row back, move both ends, and take this query's skipped row out.
+        for start, stop, change in (
+            (max(skipped, 0), skipped + 1, 1.0),
+            (high, past, 1.0),
+            (past, high, -1.0),
+            (low, first, -1.0),
+            (max(skip, 0), skip + 1, -1.0),
+        ):
+            for place in range(start, stop):
+                rank = ranks[place]
+                if question == 3:
+                    value = ordered[rank] - centre
+                    pair_distances += change * _distances(counts, sums, rank, value)
+                    _add(sums, rank, change * value)
+                _add(counts, rank, change)
+        low, high, skipped, size = first, past, skip, counts[-1]
+        for j in range(asked.shape[1]):
+            argument = asked[i, j]
+            if np.isnan(argument):
+                continue
+            if question == 0:
+                # The least j with j / size ≥ u, as the CDF itself would round it.
+                wanted = np.ceil(argument * size)
+                wanted += np.float64(wanted / size < argument) - ((wanted - 1) / size >= argument)
+                wanted, rank, step = max(wanted, 1.0), 0, top >> 1
+                while step:
+                    inside = counts[np.uint64(rank + step)]
+                    passed = inside < wanted
+                    rank, wanted, step = rank + step * passed, wanted - inside * passed, step >> 1
+                asked[i, j] = ordered[rank] if 0 <= argument <= 1 else np.nan
+                continue
+            rank = _bisect(ordered, np.int64(0), n, argument, question == 1)
+            if question == 3:
+                away = _distances(counts, sums, rank, argument - centre)
+                asked[i, j] = max(away / size - pair_distances / size**2, 0.0)
+            else:
+                asked[i, j] = _total_below(counts, rank) / size
