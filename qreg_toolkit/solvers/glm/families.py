@@ -1,0 +1,382 @@
+"""What each family contributes, row by row, to the objective and its derivatives."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from ...arguments import Floats, check_choice
+from .links import SMALLEST_MEAN, Link, make_link
+from .stirling import stirling_remainder
+
+# Which second derivatives to compute: none, Fisher's, or the actual ones.
+Curvature: TypeAlias = Literal["expected", "observed"] | None
+
+_EPSILON = float(np.finfo(float).eps)
+_TINY = 1e-140
+
+
+class RowTerms(NamedTuple):
+    """One value per row, for a dispersion of 1.
+
+    `objective` is the deviance, or −2 log-likelihood up to a constant while a shape is estimated.
+    Scores are derivatives of the log-likelihood, and curvatures are minus its second derivatives,
+    in the linear predictor and in the logarithm of the shape.
+    """
+
+    objective: Floats
+    pearson: Floats
+    score: Floats
+    curvature: Any = None
+    shape_score: Any = None
+    shape_curvature: Any = None
+    cross_curvature: Any = None
+
+    def times(self, weights: Floats | None) -> "RowTerms":
+        if weights is None:
+            return self
+        return RowTerms._make(None if term is None else term * weights for term in self)
+
+
+@dataclass(frozen=True)
+class Family:
+    """A variance function and a link.
+
+    Attributes
+    ----------
+    parameter : float or None
+        The negative binomial's α, the Tweedie power or the beta precision.
+    free : bool
+        Whether `parameter` is estimated beside the coefficients.
+    """
+
+    link: Link
+    parameter: Any = None
+    free: bool = False
+
+    name: ClassVar[str]
+    parameter_name: ClassVar[str | None] = None
+    default_link: ClassVar[str] = "log"
+    # Whether the variance has a free factor. If not, the objective is on the χ² scale.
+    has_dispersion: ClassVar[bool] = True
+    mean_range: ClassVar[tuple[float, float]] = (0.0, math.inf)
+
+    @property
+    def has_shape(self) -> bool:
+        """Whether Newton's method moves the logarithm of a shape along with the coefficients."""
+        return False
+
+    @property
+    def log_shape(self) -> float:
+        raise NotImplementedError
+
+    def with_log_shape(self, log_shape: float) -> Self:
+        raise NotImplementedError
+
+    def variance(self, mean: Floats) -> Any:
+        raise NotImplementedError
+
+    def variance_growth(self, mean: Floats) -> Any:
+        """Return V′(μ) / V(μ)."""
+        raise NotImplementedError
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        raise NotImplementedError
+
+    def mean(self, eta: Floats) -> Floats:
+        """Return the mean, or NaN where the link puts it outside the family's range."""
+        mean, (low, high) = self.link.mean(eta), self.mean_range
+        if self.link.name == "log" and high == math.inf:
+            return mean
+        if high == 1:
+            inside = (mean >= 0) & (mean <= 1)
+            return np.where(inside, np.clip(mean, SMALLEST_MEAN, 1 - _EPSILON), np.nan)
+        return mean if low < 0 else np.where(mean > 0, mean, np.nan)
+
+    def terms(
+        self, y: Floats, eta: Floats, var_weights: Floats | None, curvature: Curvature
+    ) -> RowTerms:
+        return self._terms_at(y, eta, self.mean(eta), curvature).times(var_weights)
+
+    def _terms_at(
+        self, y: Floats, eta: Floats, mean: Floats, curvature: Curvature, deviance: Any = None
+    ) -> RowTerms:
+        slope, residual = self.link.slope(eta, mean), y - mean
+        variance = self.variance(mean)
+        scaled = residual / variance
+        score, weight = scaled * slope, None
+        if curvature:
+            weight = slope / variance * slope + np.zeros_like(y)
+        if curvature == "observed":
+            weight -= score * (self.link.bend(eta, mean) - slope * self.variance_growth(mean))
+        deviance = self.deviance(y, mean) if deviance is None else deviance
+        return RowTerms(deviance, scaled * residual, score, weight)
+
+
+def _y_log_ratio(y: Floats, mean: Floats) -> Floats:
+    return y * np.log(np.maximum(y / mean, _TINY))
+
+
+class Gaussian(Family):
+    name = "gaussian"
+    default_link = "identity"
+    mean_range = (-math.inf, math.inf)
+
+    def variance(self, mean: Floats) -> float:
+        return 1.0
+
+    def variance_growth(self, mean: Floats) -> float:
+        return 0.0
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return (y - mean) ** 2
+
+
+class Poisson(Family):
+    name = "poisson"
+    has_dispersion = False
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean
+
+    def variance_growth(self, mean: Floats) -> Floats:
+        return 1 / mean
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return 2 * (_y_log_ratio(y, mean) - (y - mean))
+
+    def terms(
+        self, y: Floats, eta: Floats, var_weights: Floats | None, curvature: Curvature
+    ) -> RowTerms:
+        if self.link.name != "log":
+            return super().terms(y, eta, var_weights, curvature)
+        mean = self.mean(eta)
+        score = y - mean
+        terms = RowTerms(self.deviance(y, mean), score * score / mean, score, curvature and mean)
+        return terms.times(var_weights)
+
+
+class Binomial(Family):
+    """The response is a share, and the number of trials is its variance weight."""
+
+    name = "binomial"
+    default_link = "logit"
+    has_dispersion = False
+    mean_range = (0.0, 1.0)
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def variance_growth(self, mean: Floats) -> Floats:
+        return (1 - 2 * mean) / self.variance(mean)
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return 2 * (_y_log_ratio(y, mean) + _y_log_ratio(1 - y, 1 - mean))
+
+    def terms(
+        self, y: Floats, eta: Floats, var_weights: Floats | None, curvature: Curvature
+    ) -> RowTerms:
+        if self.link.name != "logit":
+            return super().terms(y, eta, var_weights, curvature)
+        # Written in the odds of the rarer outcome, since 1 − μ has no digits left beyond η = 37.
+        size = np.abs(eta)
+        odds = np.exp(-np.minimum(size, 300.0))
+        total = 1 + odds
+        rare = odds / total
+        surprise = np.abs(y - (eta > 0))
+        score = np.copysign(1.0, 0.5 - (eta > 0)) * (surprise - rare)
+        half_deviance = np.log(total) + surprise * size
+        if (y * (1 - y)).any():
+            half_deviance += _y_log_ratio(y, 1.0) + _y_log_ratio(1 - y, 1.0)  # type: ignore[arg-type]
+        variance = rare / total
+        terms = RowTerms(2 * half_deviance, score * score / variance, score, curvature and variance)
+        return terms.times(var_weights)
+
+
+class Gamma(Family):
+    """Zeros are allowed, as in squared residuals: their deviance omits its infinite constant."""
+
+    name = "gamma"
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * mean
+
+    def variance_growth(self, mean: Floats) -> Floats:
+        return 2 / mean
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return 2 * ((y - mean) / mean - np.log((y + (y == 0)) / mean))
+
+
+class InverseGaussian(Family):
+    name = "inverse_gaussian"
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * mean * mean
+
+    def variance_growth(self, mean: Floats) -> Floats:
+        return 3 / mean
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        return ((y - mean) / mean) ** 2 / y
+
+
+class Tweedie(Family):
+    """Compound Poisson-gamma, at a given power between 1 and 2."""
+
+    name = "tweedie"
+    parameter_name = "power"
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean**self.parameter
+
+    def variance_growth(self, mean: Floats) -> Floats:
+        return self.parameter / mean
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        a, b = 2 - self.parameter, 1 - self.parameter
+        return 2 * (y**a / (a * b) + mean**a * (1 / a - y / (b * mean)))
+
+
+class NegativeBinomial(Family):
+    """Variance μ + αμ². The shape is θ = 1/α, and α = 0 is the Poisson."""
+
+    name = "negative_binomial"
+    parameter_name = "alpha"
+    has_dispersion = False
+
+    @property
+    def has_shape(self) -> bool:
+        return self.free and self.parameter != 0
+
+    @property
+    def log_shape(self) -> float:
+        return -math.log(self.parameter)
+
+    def with_log_shape(self, log_shape: float) -> Self:
+        return replace(self, parameter=float(np.exp(-log_shape)))
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * (1 + self.parameter * mean)
+
+    def variance_growth(self, mean: Floats) -> Floats:
+        return (1 + 2 * self.parameter * mean) / self.variance(mean)
+
+    def deviance(self, y: Floats, mean: Floats) -> Floats:
+        if (alpha := self.parameter) == 0:
+            return Poisson(self.link).deviance(y, mean)
+        log_ratio = np.log1p(alpha * y) - np.log1p(alpha * mean)
+        return 2 * (_y_log_ratio(y, mean) - (y + 1 / alpha) * log_ratio)
+
+    def terms(
+        self, y: Floats, eta: Floats, var_weights: Floats | None, curvature: Curvature
+    ) -> RowTerms:
+        if not self.has_shape:
+            return super().terms(y, eta, var_weights, curvature)
+        mean, theta = self.mean(eta), 1 / self.parameter
+        # A row of weight w is the average of w counts, whose sum has shape wθ.
+        w: Any = 1.0 if var_weights is None else var_weights
+        log_count, value, slope, bend = _count_terms(y, theta, var_weights)
+        log_ratio, inverse = log_count - np.log1p(mean / theta), 1 / (mean + theta)
+        gap, size = (y - mean) * inverse, y + theta
+        deviance = 2 * (_y_log_ratio(y, mean) - size * log_ratio)
+        terms = self._terms_at(y, eta, mean, curvature, deviance).times(var_weights)
+        score = (w * theta) * (log_ratio - gap) + slope
+        terms = terms._replace(objective=terms.objective - 2 * value, shape_score=score)
+        if curvature == "expected":
+            # The shape's expected curvature is an infinite sum; the squared score estimates it.
+            return terms._replace(shape_curvature=score**2, cross_curvature=np.zeros_like(y))
+        if curvature == "observed":
+            return terms._replace(
+                shape_curvature=-((w * theta**2) * gap * gap / size + bend + score),
+                cross_curvature=(-w * theta) * gap * inverse * self.link.slope(eta, mean),
+            )
+        return terms
+
+
+def _count_terms(y: Floats, theta: float, var_weights: Floats | None) -> Any:
+    """Return log(1 + y/θ), and the log-likelihood's part without μ with θ·∂/∂θ and θ²·∂²/∂θ²."""
+    if var_weights is None and (largest := y.max()) < len(y) // 4:
+        counts = y.astype(np.intp)
+        if (counts == y).all():
+            return [part.take(counts) for part in _count_terms(np.arange(largest + 1), theta, None)]
+    w: Any = np.ones(1) if var_weights is None else var_weights
+    log_count, share, shape = np.log1p(y / theta), y / (y + theta), w * theta
+    value, slope, bend = stirling_remainder(w * (y + theta)) - stirling_remainder(shape)
+    return (
+        log_count,
+        value - log_count / 2,
+        shape * slope + share / 2,
+        shape**2 * bend + share * (share / 2 - 1),
+    )
+
+
+class Beta(Family):
+    """Mean μ and precision φ, as in Ferrari and Cribari-Neto (2004); a weight multiplies φ."""
+
+    name = "beta"
+    parameter_name = "precision"
+    default_link = "logit"
+    has_dispersion = False
+    mean_range = (0.0, 1.0)
+
+    @property
+    def has_shape(self) -> bool:
+        return self.free
+
+    @property
+    def log_shape(self) -> float:
+        return math.log(self.parameter)
+
+    def with_log_shape(self, log_shape: float) -> Self:
+        return replace(self, parameter=float(np.exp(log_shape)))
+
+    def terms(
+        self, y: Floats, eta: Floats, var_weights: Floats | None, curvature: Curvature
+    ) -> RowTerms:
+        mean = self.mean(eta)
+        phi = self.parameter * (np.ones(1) if var_weights is None else var_weights)
+        rest, slope = 1 - mean, self.link.slope(eta, mean)
+        a, b, variance = mean * phi, rest * phi, mean * rest
+        of_a, of_b, of_phi = map(stirling_remainder, (a, b, phi))
+        log_a, log_b = np.log(y / mean), np.log((1 - y) / rest)
+        divergence = a * log_a + b * log_b
+        value = divergence + np.log(phi * variance) / 2 + of_phi[0] - of_a[0] - of_b[0]
+        by_mean = phi * (log_a - log_b - of_a[1] + of_b[1]) + (0.5 - mean) / variance
+        by_shape = divergence + 0.5 + phi * of_phi[1] - a * of_a[1] - b * of_b[1]
+        pearson = (y - mean) ** 2 * (1 + phi) / variance
+        terms = RowTerms(-2 * value, pearson, by_mean * slope, shape_score=by_shape)
+        if not curvature:
+            return terms
+        # x²ψ′(x) − x, for the trigamma function ψ′.
+        bend_a, bend_b = 0.5 + a * a * of_a[2], 0.5 + b * b * of_b[2]
+        weight = (phi / variance + bend_a / mean**2 + bend_b / rest**2) * slope * slope
+        cross = (bend_a / mean - bend_b / rest) * slope
+        shape = bend_a + bend_b - 0.5 - phi * phi * of_phi[2]
+        if curvature == "observed":
+            weight -= terms.score * self.link.bend(eta, mean)
+            cross, shape = cross - terms.score, shape - by_shape
+        return terms._replace(curvature=weight, shape_curvature=shape, cross_curvature=cross)
+
+
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family
+    for family in (
+        Gaussian,
+        Poisson,
+        Binomial,
+        NegativeBinomial,
+        Gamma,
+        InverseGaussian,
+        Tweedie,
+        Beta,
+    )
+}
+
+
+def make_family(name: str, link: Any = None, parameter: float | None = None) -> Family:
+    """Return a family by name. A parameter that it has and is not given will be estimated."""
+    kind = FAMILIES[check_choice(name, "family", FAMILIES)]
+    free = kind.parameter_name is not None and parameter is None
+    return kind(make_link(kind.default_link if link is None else link), parameter, free)
