@@ -1,0 +1,71 @@
+"""The gamma distribution."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..arguments import Floats
+from .base import Distribution
+from .checks import parameter, shared
+from .interpolation import log_quantiles
+from .special import half_step_ratio, log_poisson
+
+
+class Gamma(Distribution):
+    """Gamma distributions with variance ``dispersion * mean**2``.
+
+    Parameters
+    ----------
+    mean, dispersion : float or array_like
+        One value, or one per row. The shape is ``1 / dispersion``.
+    """
+
+    _per_row = ("mu", "shape")
+    mu: Floats
+    shape: Floats
+
+    def __init__(self, mean: ArrayLike, dispersion: ArrayLike) -> None:
+        self._set_rows(
+            mu=parameter(mean, "mean", "positive"),
+            shape=1 / parameter(dispersion, "dispersion", "positive"),
+        )
+        self.shape = shared(self.shape)
+
+    def _standardise(self, y: Floats) -> Floats:
+        return np.maximum(y, 0) / self.mu * self.shape
+
+    def _cdf(self, y: Floats) -> Floats:
+        return special.gammainc(self.shape, self._standardise(y))
+
+    def _sf(self, y: Floats) -> Floats:
+        return special.gammaincc(self.shape, self._standardise(y))
+
+    def _ppf(self, u: Floats) -> Floats:
+        def solve(u: Floats, log_shape: Floats) -> Floats:
+            return np.log(special.gammaincinv(np.exp(log_shape), u)) - log_shape
+
+        return self.mu * np.exp(log_quantiles(solve, u, np.log(self.shape)))
+
+    def _support(self) -> tuple[Any, Any]:
+        return 0.0, np.inf
+
+    def _log_likelihood(self, y: Floats) -> Floats:
+        inside = log_poisson(self.shape, self._standardise(y)) + np.log(self.shape) - np.log(y)
+        at_zero = special.xlogy(self.shape - 1, 0) - np.log(self.mu)
+        return np.where(y > 0, inside, np.where(y == 0, at_zero, -np.inf))
+
+    def _mean(self) -> Floats:
+        return self.mu
+
+    def _var(self) -> Floats:
+        return self.mu**2 / self.shape
+
+    def _mgf(self, t: Floats) -> Floats:
+        return -self.shape * np.log1p(-np.minimum(t * self.mu / self.shape, 1))
+
+    def _crps(self, y: Floats) -> Floats:
+        shortfall = np.exp(log_poisson(self.shape, self._standardise(y)))
+        spread = half_step_ratio(self.shape) / (self.shape * np.sqrt(np.pi))
+        return (y - self.mu) * (2 * self._cdf(y) - 1) + self.mu * (2 * shortfall - spread)

@@ -1,0 +1,51 @@
+"""Evaluation of a costly smooth function at many points, from its values at a few."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from ..arguments import Floats
+
+_DEGREE = 23
+_NODES = chebyshev.chebpts1(_DEGREE + 1)
+_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))
+_FEWEST_POINTS = 3 * len(_NODES)
+
+
+def interpolated(
+    function: Callable[[Floats], Floats], x: Floats, tolerance: float = 2e-13
+) -> Floats:
+    """Return `function(x)` for a vector `x`, to about an absolute `tolerance`.
+
+    The range is halved until the last terms of a Chebyshev series on it are below the tolerance, or
+    until so few points are left that the function is simply called on them.
+    """
+    if len(x) < _FEWEST_POINTS:
+        return function(x)
+    low, high = x.min(), x.max()
+    middle, radius = (low + high) / 2, (high - low) / 2
+    if low == high:
+        return np.repeat(function(x[:1]), len(x))
+    if not low < middle < high:
+        return function(x)
+    values = function(middle + radius * _NODES)
+    coefficients = _TO_COEFFICIENTS @ values
+    needed = np.abs(coefficients) > tolerance + 2e-15 * np.abs(values).max()
+    if np.isfinite(values).all() and not needed[-4:].any():
+        count = np.max(np.flatnonzero(needed), initial=0) + 3
+        return chebyshev.chebval((x - middle) / radius, coefficients[:count])
+    answer = np.empty(len(x))
+    for half in (np.flatnonzero(x <= middle), np.flatnonzero(x > middle)):
+        answer[half] = interpolated(function, x[half], tolerance)
+    return answer
+
+
+def log_quantiles(solve: Callable[[Floats, Floats], Floats], u: Floats, x: Floats) -> Floats:
+    """Return `solve(u, x)`, a log quantile that is smooth in each row's parameter `x`.
+
+    A level that all rows share is solved at a few values of the parameter only.
+    """
+    if u.shape[1] > 1 or len(x) < 8 * _FEWEST_POINTS:
+        return solve(u, x)
+    return np.array([interpolated(lambda x, u=level: solve(u, x)[0], x) for level in u[:, None]])  # type: ignore[misc]

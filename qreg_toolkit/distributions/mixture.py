@@ -1,0 +1,126 @@
+"""Weighted averages of distributions."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..arguments import Floats
+from ..errors import InputError
+from .base import BLOCK_CELLS, Distribution, Selection
+from .checks import check_weights
+from .inversion import first_count, first_true, newton
+
+
+class Mixture(Distribution):
+    """Each row's weighted average of several distributions.
+
+    Parameters
+    ----------
+    components : Distribution
+        (rows · m) distributions: first the m components of row 0, then those of row 1, and so on.
+    weights : array_like, optional
+        m weights that all rows share, or (rows × m), on any scale. By default all the components
+        are averaged equally into a single row.
+    """
+
+    _per_row = ("weights",)
+
+    def __init__(self, components: Distribution, weights: ArrayLike | None = None) -> None:
+        weights = check_weights(np.ones(len(components)) if weights is None else weights)
+        self._n_rows, left_over = divmod(len(components), weights.shape[1])
+        if left_over or len(weights) not in (1, len(self)):
+            raise InputError(
+                f"weights of shape {weights.shape} do not suit {len(components)} components."
+            )
+        self.components, self.weights = components, weights / weights.sum(axis=1, keepdims=True)
+        self.support_kind, self._whole_numbers = components.support_kind, components._whole_numbers
+        self._count = weights.shape[1]
+
+    def _take(self, rows: Selection) -> Self:
+        taken = super()._take(rows)
+        if len(self.components) != self._count:
+            starts = np.arange(len(self))[rows] * self._count
+            taken.components = self.components._take(
+                (starts[:, None] + np.arange(self._count)).ravel()
+            )
+        return taken
+
+    def _ask(self, method: str, values: Floats) -> Floats:
+        """Return every component's answers, as (k × rows × components)."""
+        if len(self.components) == self._count:
+            answers = self.components._evaluate(method, values.reshape(-1, 1))
+            return answers.reshape(*values.shape, self._count)
+        if values.shape[1] > 1:
+            values = np.repeat(values, self._count, axis=1)
+        return self.components._evaluate(method, values).reshape(len(values), -1, self._count)
+
+    def _average(self, answers: Floats) -> Floats:
+        return np.where(self.weights > 0, answers * self.weights, 0.0).sum(axis=-1)
+
+    def _probability(self, method: str, y: Floats) -> Floats:
+        # Dividing by the weights' own sum makes a certainty exactly 1.
+        return self._average(self._ask(method, y)) / self.weights.sum(axis=-1)
+
+    def _cdf(self, y: Floats) -> Floats:
+        return self._probability("_cdf", y)
+
+    def _cdf_below(self, y: Floats) -> Floats:
+        return self._probability("_cdf_below", y)
+
+    def _sf(self, y: Floats) -> Floats:
+        return self._probability("_sf", y)
+
+    def _mass(self, y: Floats) -> Floats:
+        return self._probability("_mass", y)
+
+    def _log_average(self, method: str, values: Floats) -> Floats:
+        logs = np.where(self.weights > 0, self._ask(method, values) + np.log(self.weights), -np.inf)
+        return special.logsumexp(logs, axis=-1)
+
+    def _log_likelihood(self, y: Floats) -> Floats:
+        density = self._log_average("_log_likelihood", y)
+        if self.support_kind != "mixed":
+            return density
+        return np.where((mass := self._mass(y)) > 0, np.log(mass), density)
+
+    def _mgf(self, t: Floats) -> Floats:
+        return self._log_average("_mgf", t)
+
+    def _range(self, answers: Floats) -> tuple[Floats, Floats]:
+        used = self.weights > 0
+        return np.where(used, answers, np.inf).min(-1), np.where(used, answers, -np.inf).max(-1)
+
+    def _support(self) -> tuple[Any, Any]:
+        low, high = self._range(self._ask("_ppf", np.array([[0.0], [1.0]])))
+        return low[0], high[1]
+
+    def _tail_index(self) -> Any:
+        return self._range(self.components._summarise("_tail_index").reshape(-1, self._count))[0]
+
+    def _ppf(self, u: Floats) -> Floats:
+        # A mixture's quantile lies between the least and the greatest of its components'.
+        quantiles = self._ask("_ppf", u)
+        low, high = self._range(quantiles)
+        if self._whole_numbers:
+            return first_count(self._cdf, u, low, high)
+        if self.support_kind == "continuous":
+            return newton(self, u, self._average(quantiles), low, high, log_scale=False)
+        return first_true(lambda y: self._cdf(y) >= u * (1 - 4e-15), low, high)
+
+    def _mean(self) -> Floats:
+        return self._average(self.components.mean().reshape(-1, self._count))
+
+    def _var(self) -> Floats:
+        means = self.components.mean().reshape(-1, self._count)
+        within = self._average(self.components.var().reshape(-1, self._count))
+        between = self._average((means - self._average(means)[:, None]) ** 2)
+        return np.where(within == np.inf, np.inf, within + between)
+
+    def _block_shape(self) -> tuple[int, int]:
+        cells = max(1, BLOCK_CELLS // self._count)
+        if len(self.components) == self._count:
+            # Components that are built on demand should serve many values once they are built.
+            return cells, max(cells, 64 * BLOCK_CELLS // self._count)
+        return cells, cells

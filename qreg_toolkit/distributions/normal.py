@@ -1,0 +1,55 @@
+"""The normal distribution."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..arguments import Floats
+from .base import Distribution
+from .checks import NON_NEGATIVE, parameter
+from .location_scale import LocationScale
+from .quadrature import normal_density
+from .special import LOG_ROOT_TWO_PI
+
+
+class _StandardNormal(Distribution):
+    def _cdf(self, y: Floats) -> Floats:
+        return special.ndtr(y)
+
+    def _sf(self, y: Floats) -> Floats:
+        return special.ndtr(-y)
+
+    def _ppf(self, u: Floats) -> Floats:
+        return special.ndtri(u)
+
+    def _at_scores(self, z: Floats) -> Floats:
+        return z
+
+    def _log_likelihood(self, y: Floats) -> Floats:
+        return -y * y / 2 - LOG_ROOT_TWO_PI
+
+    def _mean(self) -> Floats:
+        return np.zeros(1)
+
+    def _var(self) -> Floats:
+        return np.ones(1)
+
+    def _mgf(self, t: Floats) -> Floats:
+        return t * t / 2
+
+    def _crps(self, y: Floats) -> Floats:
+        return y * special.erf(y / np.sqrt(2)) + 2 * normal_density(y) - 1 / np.sqrt(np.pi)
+
+
+class Normal(LocationScale):
+    """Normal distributions.
+
+    Parameters
+    ----------
+    mean, sd : float or array_like
+        One value, or one per row. A standard deviation of 0 puts all the mass at the mean.
+    """
+
+    def __init__(self, mean: ArrayLike = 0.0, sd: ArrayLike = 1.0) -> None:
+        mean, sd = parameter(mean, "mean"), parameter(sd, "sd", NON_NEGATIVE)
+        super().__init__(_StandardNormal(), mean, sd)

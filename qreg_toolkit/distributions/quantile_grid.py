@@ -1,0 +1,260 @@
+"""A distribution drawn through quantiles at a grid of levels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..arguments import Floats, Integers, check_levels
+from ..compiled import vector_kernel
+from ..errors import InputError
+from . import quadrature
+from .base import BLOCK_CELLS, Distribution
+from .checks import check_domain
+from .quadrature import Rule, normal_density
+from .searching import count_below, count_up_to, pick
+from .special import LOG_ROOT_TWO_PI
+
+# A tail's slope is measured over at least this distance in normal scores, to steady it.
+_TAIL_REACH = 0.5
+# Quantiles closer than this share of their size are one tied value, parted only by rounding.
+_TIE = 1e-13
+
+
+class QuantileGrid(Distribution):
+    """The distribution whose quantile function joins given quantiles by straight lines.
+
+    Each row's quantiles are sorted, which mends crossings. Equal neighbours make an atom. Beyond
+    the outermost levels the tails are normal: Q goes on as a straight line in z = Φ⁻¹(u), with the
+    slope that it has between the outermost level and the first one at least 0.5 further in, in z.
+    If those two quantiles are equal, the distribution ends there with an atom.
+
+    Parameters
+    ----------
+    levels : array_like
+        Two or more distinct levels, strictly between 0 and 1.
+    quantiles : array_like
+        (rows × levels), or a vector for one row.
+    """
+
+    _per_row = ("quantiles", "tie", "lower_slope", "upper_slope")
+    quantiles: Floats
+
+    def __init__(self, levels: ArrayLike, quantiles: ArrayLike) -> None:
+        self.levels = np.sort(check_levels(levels))
+        grid = np.array(check_domain(quantiles, "quantiles"), ndmin=2, order="C")
+        if len(self.levels) < 2 or grid.shape[1:] != self.levels.shape:
+            raise InputError(
+                "quantiles must be (rows × levels) with at least two levels, but has shape "
+                f"{grid.shape} for {len(self.levels)} levels."
+            )
+        self.tie = _TIE * np.maximum(np.abs(grid[:, 0]), np.abs(grid[:, -1]))
+        if len(uneven := np.flatnonzero(_least_steps(grid) <= self.tie)):
+            grid[uneven] = rearranged = np.sort(grid[uneven], axis=1)
+            if np.any(_least_steps(rearranged) <= self.tie[uneven]):
+                self.support_kind = "mixed"
+        self._set_rows(quantiles=grid)
+        self.scores = special.ndtri(self.levels)
+        self.lower_slope = self._tail_slope(grid, self.scores)
+        self.upper_slope = self._tail_slope(grid[:, ::-1], self.scores[::-1])
+
+    def _tail_slope(self, grid: Floats, scores: Floats) -> Floats:
+        inner = min(np.sum(np.abs(scores - scores[0]) < _TAIL_REACH), len(scores) - 1)
+        rise = grid[:, inner] - grid[:, 0]
+        return np.where(np.abs(rise) > self.tie, rise / (scores[inner] - scores[0]), 0.0)
+
+    def _tails(self) -> list[tuple[int, Floats, Floats, float]]:
+        """Return each tail's direction, first value and slope, and its first score, taken outwards."""
+        return [
+            (-1, self.quantiles[:, 0], self.lower_slope, -self.scores[0]),
+            (1, self.quantiles[:, -1], self.upper_slope, self.scores[-1]),
+        ]
+
+    def _ppf(self, u: Floats) -> Floats:
+        return self._at(u, special.ndtri(u))
+
+    def _at_scores(self, z: Floats) -> Floats:
+        return self._at(special.ndtr(z), z)
+
+    def _at(self, u: Floats, z: Floats) -> Floats:
+        place = np.interp(u, self.levels, np.arange(len(self.levels)))
+        left = place.astype(np.int64)
+        low, high = (
+            pick(self.quantiles, np.minimum(left + i, len(self.levels) - 1)) for i in (0, 1)
+        )
+        below, above = np.minimum(z - self.scores[0], 0), np.maximum(z - self.scores[-1], 0)
+        inside = np.minimum(low + (place - left) * (high - low), high)
+        return inside + self.lower_slope * below + self.upper_slope * above
+
+    def _support(self) -> tuple[Any, Any]:
+        low, high = (
+            np.where(slope > 0, side * np.inf, end) for side, end, slope, _ in self._tails()
+        )
+        return low, high
+
+    def _segment(self, count: Integers) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return the first value, rise, first level and width of the segment after `count` knots."""
+        left = np.clip(count - 1, 0, len(self.levels) - 2)
+        low = pick(self.quantiles, left)
+        return (
+            low,
+            pick(self.quantiles, left + 1) - low,
+            self.levels[left],
+            np.diff(self.levels)[left],
+        )
+
+    def _tail_score(self, y: Floats, count: Integers) -> Floats:
+        """Return the normal score of a value beyond the grid."""
+        lower, upper = (
+            side * (score + np.where(slope > 0, np.maximum(side * (y - end), 0) / slope, np.inf))
+            for side, end, slope, score in self._tails()
+        )
+        return np.where(count == 0, lower, upper)
+
+    def _level(self, y: Floats, count: Integers, sign: int = 1) -> Floats:
+        low, rise, level, width = self._segment(count)
+        inside = level + width * np.clip((y - low) / rise, 0, 1)
+        answer = inside if sign > 0 else 1 - inside
+        outside = count % len(self.levels) == 0
+        answer[outside] = special.ndtr(sign * self._tail_score(y, count)[outside])
+        return answer
+
+    def _cdf(self, y: Floats) -> Floats:
+        return self._level(y, count_up_to(self.quantiles, y + self.tie))
+
+    def _sf(self, y: Floats) -> Floats:
+        return self._level(y, count_up_to(self.quantiles, y + self.tie), -1)
+
+    def _cdf_below(self, y: Floats) -> Floats:
+        if self.support_kind == "continuous":
+            return self._cdf(y)
+        return self._level(y, count_below(self.quantiles, y - self.tie))
+
+    def _mass(self, y: Floats) -> Floats:
+        tied = count_up_to(self.quantiles, y + self.tie) - count_below(self.quantiles, y - self.tie)
+        return np.where(tied > 1, self._cdf(y) - self._cdf_below(y), 0.0)
+
+    def _log_likelihood(self, y: Floats) -> Floats:
+        count = count_up_to(self.quantiles, y + self.tie)
+        _, rise, _, width = self._segment(count)
+        slope = np.where(count == 0, self.lower_slope, self.upper_slope)
+        tail = -(self._tail_score(y, count) ** 2) / 2 - LOG_ROOT_TWO_PI - np.log(slope)
+        tail = np.where(slope > 0, tail, -np.inf)
+        density = np.where(count % len(self.levels) == 0, tail, np.log(width / rise))
+        if self.support_kind == "continuous":
+            return density
+        return np.where((mass := self._mass(y)) > 0, np.log(mass), density)
+
+    def _mean(self) -> Floats:
+        edges = np.r_[0, (self.levels[1:] + self.levels[:-1]) / 2, 1]
+        tails = sum(side * slope * _excess(score) for side, _, slope, score in self._tails())
+        return self.quantiles @ np.diff(edges) + tails
+
+    def _var(self) -> Floats:
+        mean = self._mean()
+        centred = self.quantiles - mean[:, None]
+        low, high = centred[:, :-1], centred[:, 1:]
+        total = (low * (low + high) + high * high) @ np.diff(self.levels) / 3
+        for side, end, slope, score in self._tails():
+            gap, mass, excess = side * (end - mean), special.ndtr(-score), _excess(score)
+            total += gap**2 * mass + 2 * gap * slope * excess + slope**2 * (mass - score * excess)
+        return total
+
+    def _mgf(self, t: Floats) -> Floats:
+        def one_line(t: Floats) -> Floats:
+            t = t[:, None]
+            top = self.quantiles[:, -1]
+            growth = np.exp(t * (self.quantiles[:, 1:] - top[:, None]))
+            total = growth * special.exprel(-t * np.diff(self.quantiles)) @ np.diff(self.levels)
+            for side, end, slope, score in self._tails():
+                rate = side * slope * t[:, 0]
+                tail = rate * (rate / 2 - score) + special.log_ndtr(rate - score)
+                total += np.exp(t[:, 0] * (end - top) + tail)
+            return t[:, 0] * top + np.log(total)
+
+        if len(self.quantiles) == 1:
+            return np.concatenate(
+                [one_line(part) for part in np.array_split(t.ravel(), 1 + t.size // 1000)]
+            ).reshape(t.shape)
+        return np.array([one_line(line) for line in t])
+
+    def _crps(self, y: Floats) -> Floats:
+        y = np.array(np.broadcast_to(y, (len(y), len(self))), order="C")
+        total = _inner_crps(self.levels, np.ascontiguousarray(self.quantiles), y)
+        for side, end, slope, score in self._tails():
+            # With G = 1 − F, the upper tail adds ∫ G² and, if y is in it, ∫ (1 − 2G) up to y.
+            mass, beyond = special.ndtr(-score), np.maximum(side * (y - end), 0)
+            square = 2 * mass * normal_density(score) - score * mass**2
+            square -= special.ndtr(-score * np.sqrt(2)) / np.sqrt(np.pi)
+            passed = np.where(slope > 0, _excess(score) - _excess(score + beyond / slope), 0.0)
+            total += beyond + slope * (square - 2 * passed)
+        return total
+
+    def _rule(self, cut: Floats) -> Rule:
+        first, last = self.scores[0], self.scores[-1]
+        # Each segment gets Gauss's nodes; that which holds the cut gets them on both sides of it.
+        count = 2 if len(self.levels) > 50 else 6
+        levels, weights = quadrature.between(self.levels[:, None], count)
+        knots, nodes = self.quantiles.T, quadrature.gauss_legendre(count)[0]
+        values = (knots[:-1, None] + np.diff(knots, axis=0)[:, None] * nodes).reshape(
+            len(levels), -1
+        )
+        inner = np.clip(cut, self.levels[0], self.levels[-1])
+        left = (
+            np.minimum(np.searchsorted(self.levels, inner, side="right"), len(self.levels) - 1) - 1
+        )
+        weights = weights * (np.arange(len(levels))[:, None] // count != left)
+        split, split_weights = quadrature.between(
+            np.array([self.levels[left], inner, self.levels[left + 1]]), count
+        )
+        parts = [
+            Rule(levels, values, weights),
+            Rule(split, self._ppf(split), split_weights),
+            quadrature.over_scores(self._at_scores, cut, min(first, 0) - 6, first, 12),
+            quadrature.over_scores(self._at_scores, cut, last, max(last, 0) + 7, 12),
+        ]
+        return Rule(
+            *(
+                np.concatenate([np.broadcast_to(a, (len(a), len(cut))) for a in arrays])
+                for arrays in zip(*parts, strict=True)
+            )
+        )
+
+    def _block_shape(self) -> tuple[int, int]:
+        return max(1, 4 * BLOCK_CELLS // len(self.levels)), BLOCK_CELLS
+
+
+def _excess(z: Any) -> Any:
+    """Return E max(Z − z, 0) for a standard normal Z."""
+    return normal_density(z) - z * special.ndtr(-z)
+
+
+@vector_kernel
+def _least_steps(grid: Floats) -> Floats:
+    least = np.empty(grid.shape[0])
+    for i in range(grid.shape[0]):
+        step = np.inf
+        for j in range(grid.shape[1] - 1):
+            step = min(step, grid[i, j + 1] - grid[i, j])
+        least[i] = step
+    return least
+
+
+@vector_kernel
+def _inner_crps(levels: Floats, grid: Floats, y: Floats) -> Floats:
+    """Return ∫ (F(t) − 1{y ≤ t})² dt between the outermost quantiles, where F is piecewise linear."""
+    answer = np.empty(y.shape)
+    for i in range(y.shape[1]):
+        row = i if grid.shape[0] > 1 else 0
+        for line in range(y.shape[0]):
+            total = 0.0
+            for j in range(len(levels) - 1):
+                a, b, rise = levels[j], levels[j + 1], grid[row, j + 1] - grid[row, j]
+                passed = min(max(y[line, i] - grid[row, j], 0.0), rise)
+                share = passed / rise if rise > 0 else 0.0
+                # (1 − F)² over the whole segment, and F² − (1 − F)² = 2F − 1 over the part below y.
+                total += rise * ((1 - a) * (2 - a - b) + (1 - b) ** 2) / 3
+                total += passed * (2 * a + share * (b - a) - 1)
+            answer[line, i] = total
+    return answer
