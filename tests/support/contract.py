@@ -95,7 +95,7 @@ def _check_draws(distribution, count):
 def _check_integrals(distribution):
     """Compare the moments and the CRPS with plain sums over the quantile function."""
     edges = (1 + np.tanh(np.sinh(np.linspace(-3, 3, 3001)))) / 2
-    u, weights = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    u, weights = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / np.ptp(edges)
     quantiles = distribution.quantile(u)
     y = distribution.quantile([0.02, 0.6]).T * 1.01
     gaps = quantiles - y[:, :, None]
