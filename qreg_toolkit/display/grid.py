@@ -23,6 +23,11 @@ _LATEX_RULES = (
     r"\ifdefined\toprule\else\let\toprule\hline\let\midrule\hline\let\bottomrule\hline"
     r"\def\cmidrule(#1){\cline}\fi"
 )
+_LATEX_FIT = (
+    r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
+    r"\makebox[\linewidth]{\usebox0}"
+)
+_BREAKS = r"[^_:,.(]{0,15}[_:,.(]|.{16}"
 _HTML_RULE = "1px solid #999"
 
 
@@ -50,7 +55,9 @@ class Grid(SimpleTable):
         super().__init__([*headings, *self.body], title=title)
         self.n_columns = len([*headings, *self.body][0])
         columns = [[row[j] for row in self.body] for j in range(self.n_columns)]
-        self._tails = [max(map(_tail, column), key=len, default="") for column in columns]
+        self._tails = [
+            max(map(len, filter(None, map(_tail, cells))), default=0) for cells in columns
+        ]
         self._flush_left = [
             j < n_labels or not any(isinstance(cell, Number) for cell in column)
             for j, column in enumerate(columns)
@@ -69,8 +76,8 @@ class Grid(SimpleTable):
 
     def _padding(self, cell: str, column: int) -> int:
         """Return the number of places after a number that line it up with its column."""
-        aligned = isinstance(cell, Number) and not self._flush_left[column]
-        return len(self._tails[column]) - len(_tail(cell)) if aligned else 0
+        tail = _tail(cell)
+        return 0 if tail is None or self._flush_left[column] else self._tails[column] - len(tail)
 
     def text_lines(self, width: int = 0) -> list[str]:
         """Return the lines between the outer rules, spread to at least `width`."""
@@ -172,7 +179,10 @@ class Grid(SimpleTable):
         return "\n".join([*lines, "</table>"])
 
     def as_latex_tabular(self, center: bool = False) -> str:
-        """Return a ``tabular`` that needs no package, and uses booktabs if it is loaded."""
+        """Return a ``tabular`` that needs no package, and uses booktabs if it is loaded.
+
+        With `center`, a wide table shrinks to the line if graphicx is loaded.
+        """
         share = 0.3 if self.headings else 0.6
         wrapped = [
             left and longest > LATEX_LABEL_WIDTH * share / 0.3
@@ -185,14 +195,16 @@ class Grid(SimpleTable):
 
         def cell(text: str, j: int) -> str:
             if wrapped[j]:
-                pieces = re.findall(r".{1,20}?(?:[_:,.(\[]|$)|.{20}", text)
-                return (
-                    r"{\raggedright " + r"\allowbreak{}".join(map(escape_latex, pieces)) + r"\par}"
+                # A name too long for the column may break after its punctuation, or anywhere.
+                pieces = re.sub(r"\S{20,}", lambda word: re.sub(_BREAKS, "\\g<0>\n", word[0]), text)
+                return r"\raggedright " + r"\allowbreak{}".join(
+                    map(escape_latex, pieces.split("\n"))
                 )
             padding = self._padding(text, j)
             blank = ("0" if _tail(text) else ".") + "0" * (padding - 1)
             return escape_latex(text) + (rf"\phantom{{{blank}}}" if padding else "")
 
+        end = r" \tabularnewline" if wrapped[-1] else r" \\"
         lines = ["{" + _LATEX_RULES, rf"\begin{{tabular}}{{{''.join(columns)}}}"]
         if self.title:
             title = rf"\textbf{{{escape_latex(self.title)}}}"
@@ -206,9 +218,12 @@ class Grid(SimpleTable):
         lines += [" & ".join(map(escape_latex, row)) + r" \\" for row in self.headings[-1:]]
         for number, section in enumerate(self.sections):
             lines += [r"\midrule"] * bool(number or self.headings)
-            lines += [" & ".join(map(cell, row, itertools.count())) + r" \\" for row in section]
+            lines += [" & ".join(map(cell, row, itertools.count())) + end for row in section]
         lines += [r"\bottomrule", r"\end{tabular}}"]
-        return "\n".join([r"\begin{center}", *lines, r"\end{center}"] if center else lines)
+        if center:
+            opening = r"\begin{center}\small\setlength{\tabcolsep}{4pt}\sbox0{%"
+            lines = [opening, *lines[:-1], lines[-1] + "}%", _LATEX_FIT, r"\end{center}"]
+        return "\n".join(lines)
 
     def as_csv(self) -> str:
         """Return the table as CSV, with numbers in full."""
@@ -228,9 +243,10 @@ def html_notes(notes: Iterable[str]) -> list[str]:
     return [f"{opening}{escape_html(note)}</p>" for note in notes]
 
 
-def _tail(cell: str) -> str:
-    """Return what follows the units digit of a number."""
-    return re.sub(r"^[^\d]*[\d,]*", "", cell) if isinstance(cell, Number) else ""
+def _tail(cell: str) -> str | None:
+    """Return what follows the units digit of a number; None for text, NaN or an exponent."""
+    found = re.fullmatch(r"\D*\d[\d,]*([^e]*)", cell) if isinstance(cell, Number) else None
+    return found[1] if found else None
 
 
 def _extent(widths: Sequence[int]) -> int:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the palest come last.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
 BLUE, VERMILION = PALETTE[:2]
-INK, GREY, PALE = "#333333", "#777777", "#DDDDDD"
+INK, GREY, PALE = "#333333", "#666666", "#DDDDDD"
 MARKERS = "os^Dv<>P"
 MAX_POINTS = 5000
 
@@ -104,11 +104,32 @@ def add_legend(ax: "Axes", *entries: Any, **options: Any) -> Any:
     return ax.legend(*entries, **{**defaults, "edgecolor": "none", "framealpha": 0.8, **options})
 
 
+def add_note(ax: "Axes", text: str) -> None:
+    """Write small print under the axes, or above them if no layout engine will make room."""
+    below = ax.figure.get_layout_engine() is not None
+    ax.annotate(
+        wrap_label(text, int(1.2 * characters_across(ax))),
+        (0, 0 if below else 1),
+        xycoords=("axes fraction", ax.xaxis.label) if below else "axes fraction",
+        xytext=(0, -5 if below else 0),
+        textcoords="offset points",
+        annotation_clip=False,
+        va="top" if below else "center",
+        fontsize="small",
+        color=GREY,
+    )
+
+
+def fixed_generator() -> np.random.Generator:
+    """Return the same random stream each time, and not one that users simulate their data from."""
+    return np.random.default_rng(0x9E3779B9)
+
+
 def thin(n_rows: int, limit: int = MAX_POINTS) -> Integers:
     """Return the sorted positions of at most `limit` rows: a random sample, the same each time."""
     if n_rows <= limit:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))
+    return np.sort(fixed_generator().choice(n_rows, limit, replace=False))
 
 
 def point_style(n_points: int) -> dict[str, Any]:

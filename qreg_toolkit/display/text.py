@@ -166,7 +166,7 @@ def escape_latex(text: Any) -> str:
     """Return text that LaTeX sets as it is, with no package."""
     if isinstance(text, Number):
         formula = re.sub(r"e([+-]\d+)", lambda found: rf"\times10^{{{int(found[1])}}}", text)
-        formula = re.sub(r"\*+", r"^{\g<0>}", formula.replace(",", "{,}").replace("%", r"\%"))
+        formula = re.sub(r"\*+", r"{}^{\g<0>}", formula.replace(",", "{,}").replace("%", r"\%"))
         formula = formula.replace("inf", r"\infty").replace("NaN", r"\mathrm{NaN}")
         return "$" + formula.replace("<", "{<}") + "$"
     characters = unicodedata.normalize("NFC", one_line(text))

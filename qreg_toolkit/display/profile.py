@@ -1,0 +1,211 @@
+"""A fit seen along one predictor: the rows to predict at, and the data to show behind them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..arguments import Booleans, Floats
+from ..design import Sample
+from ..errors import InputError
+from .predictor_axis import (
+    PredictorAxis,
+    check_column,
+    is_category,
+    size_columns,
+    varying_predictors,
+)
+from .style import INK, MARKERS, add_note, colours, label_axes, point_style, thin
+from .text import format_value
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_GROUPS = 12
+MAX_STATED = 8
+# The share of the room of a category that its boxes take.
+CATEGORY_WIDTH = 0.7
+
+
+@dataclass(frozen=True)
+class Group:
+    """One curve or band: `frame` holds the rows to predict at, and `x` their places."""
+
+    label: str
+    colour: Any
+    members: Booleans
+    frame: pd.DataFrame
+    x: Floats
+    shift: float
+
+
+class Profile:
+    """The part of a plot along a predictor that does not depend on what the model predicts.
+
+    Attributes
+    ----------
+    axis : PredictorAxis
+    groups : list of Group
+        One for each value of `by`, or one in all.
+    held : dict
+        The value of every other column that predictions need.
+    """
+
+    def __init__(
+        self, sample: Sample, x: Any, at: Mapping[str, Any] | None, by: Any, grid_size: int = 240
+    ) -> None:
+        if at is not None and not hasattr(at, "keys"):
+            raise InputError(f"at must map columns to values, as in {{'age': 40}}, not {at!r}.")
+        at = {} if at is None else dict(at)
+        for name in at:
+            check_column(sample, name, "at")
+        self.sample = sample
+        self.by = None if by is None else check_column(sample, by, "by")
+        self.axis = axis = PredictorAxis(sample, x, other_than=(by, *at))
+        if by is not None and by == axis.name:
+            raise InputError(f"x and by are both {by!r}. Give two different columns.")
+        if axis.name in at:
+            raise InputError(f"{axis.name!r} runs along the axis, so at cannot hold it fixed.")
+        memberships = _memberships(sample, by, at.pop(by, None))
+        for name, value in at.items():
+            if np.ndim(value):
+                raise InputError(f"at takes one value for {name!r}; for several, add by={name!r}.")
+        typical = sample.typical(at)
+        self.held = {name: typical[name] for name in typical if name not in (axis.name, by)}
+        self._stated = dict.fromkeys([*at, *size_columns(sample), *varying_predictors(sample)])
+        self.width = CATEGORY_WIDTH / len(memberships)
+        self.groups = []
+        along = sample.frame[[] if axis.name is None else [axis.name]]
+        for number, colour in enumerate(colours(len(memberships))):
+            value, members = memberships[number]
+            # Each group's curve stays within that group's own data.
+            grid = axis.grid(along[members] if members.any() else along, grid_size)
+            if len(grid) == 1 and axis.levels is None:
+                grid = axis.grid(along, grid_size)
+            fixed = self.held if by is None else {**self.held, by: value}
+            frame = pd.DataFrame({**grid, **fixed}, index=grid.index)
+            frame = frame[[name for name in typical if name in frame]]
+            shift = (number - (len(memberships) - 1) / 2) * self.width * (axis.levels is not None)
+            places = axis.positions(grid) + shift
+            self.groups.append(Group(format_value(value), colour, members, frame, places, shift))
+
+    def evaluate(self, predict: Callable[[pd.DataFrame], Any]) -> list[Floats]:
+        """Return each group's predictions, found in one call."""
+        frames = [group.frame for group in self.groups]
+        values = np.asarray(predict(pd.concat(frames, ignore_index=True)), dtype=float)
+        return np.split(values, np.cumsum([len(frame) for frame in frames[:-1]], dtype=int))
+
+    @contextmanager
+    def drawing(self, ax: "Axes", curves: list[Floats], points: bool) -> Iterator[None]:
+        """Draw the points, let the caller draw `curves`, then set limits, labels and the note."""
+        from matplotlib.ticker import MaxNLocator
+
+        earlier = ax.dataLim.intervaly.copy()
+        y, notes = self.sample.rows.y, [self._held_note()]
+        self.axis.label(ax)
+        shown = self._draw_points(ax) if points else np.empty(0)
+        yield
+        low, high = _vertical_range(shown, np.concatenate(curves))
+        if low <= high:
+            # Changing the data limits, not the view, lets axes that share a scale agree on it.
+            ax.dataLim.intervaly = min(low, earlier[0]), max(high, earlier[1])
+            ax.autoscale_view()
+        if points and len(thin(len(y))) < len(y):
+            notes.append(f"Showing {len(shown):,} of {len(y):,} points.")
+        reach = ax.margins()[1] * (high - low)
+        if beyond := np.count_nonzero((shown < low - reach) | (shown > high + reach)):
+            notes.append(f"Points off the scale: {beyond:,}.")
+        response = self.sample.response
+        name = (
+            response.name if response.success is None else f"{response.name} = {response.success}"
+        )
+        label_axes(ax, y=name)
+        if high - low >= 1 and np.all(y == np.round(y)) and not np.isin(y, (0, 1)).all():
+            ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        if note := " ".join(filter(None, notes)):
+            add_note(ax, note)
+
+    def _draw_points(self, ax: "Axes") -> Floats:
+        """Draw a sample of the rows, and return their responses."""
+        kept = thin(len(self.sample.rows))
+        x = self.axis.positions(self.sample.frame.iloc[kept])
+        x = x + self.axis.jitter(len(x), 0.8 * self.width)
+        y = self.sample.rows.y[kept]
+        for number, group in enumerate(self.groups):
+            own = group.members[kept]
+            ax.scatter(
+                x[own] + group.shift,
+                y[own],
+                color=INK if self.by is None else group.colour,
+                marker=MARKERS[number % len(MARKERS)],
+                zorder=1.5,
+                **point_style(len(kept)),
+            )
+        return y[np.any([group.members[kept] for group in self.groups], axis=0)]
+
+    def _held_note(self) -> str:
+        names = [name for name in self._stated if name in self.held]
+        stated = [f"{name} = {format_value(self.held[name], 4)}" for name in names[:MAX_STATED]]
+        if len(names) > MAX_STATED:
+            stated.append(f"and {len(names) - MAX_STATED} more at typical values")
+        return f"Held at {', '.join(stated)}." if stated else ""
+
+
+def _memberships(sample: Sample, by: Any, chosen: Any) -> list[tuple[Any, Booleans]]:
+    """Return each value of `by` to draw, with the rows that belong to it."""
+    if by is None:
+        return [(None, np.ones(len(sample.rows), dtype=bool))]
+    column, category = sample.frame[by], is_category(sample, by)
+    if chosen is not None:
+        listed = chosen if np.ndim(chosen) else [chosen]
+        values = [sample.typical({by: value})[by] for value in listed]
+    elif category:
+        values = list(sample.predictors[by].levels)
+    elif column.nunique() <= 5:
+        values = sorted(column.unique())
+    else:
+        values = list(column.quantile([0.1, 0.5, 0.9], interpolation="nearest").unique())
+    if not 0 < len(values) <= MAX_GROUPS:
+        raise InputError(
+            f"by={by!r} would draw {len(values)} groups; one plot can show 1 to {MAX_GROUPS}. "
+            f"Choose them with at={{{by!r}: [...]}}."
+        )
+    if category:
+        return [(value, (column == value).to_numpy()) for value in values]
+    nearest = np.argmin([(column - value).abs().to_numpy() for value in values], axis=0)
+    return [(value, nearest == number) for number, value in enumerate(values)]
+
+
+def _vertical_range(y: Floats, curves: Floats) -> tuple[float, float]:
+    """Return a range that neither a few wild points nor a band's runaway end can flatten."""
+    finite = curves[np.isfinite(curves)]
+    if not (len(y) and len(finite)):
+        both = np.concatenate([y, finite])
+        return both.min(initial=np.inf), both.max(initial=-np.inf)
+    bulk = np.concatenate([np.quantile(y, [0.01, 0.99]), np.quantile(finite, [0.1, 0.9])])
+    low, high = bulk.min(), bulk.max()
+    reach = 3 * (high - low) or np.inf
+    near = y[(low - reach <= y) & (y <= high + reach)]
+    low, high = near.min(initial=low), near.max(initial=high)
+    reach = 0.75 * (high - low) or np.inf
+    return min(low, max(finite.min(), low - reach)), max(high, min(finite.max(), high + reach))
+
+
+def draw_curve(
+    ax: "Axes", profile: Profile, group: Group, y: Floats, steps: bool, **style: Any
+) -> Any:
+    """Draw one value per row of a group: as a line, as steps, or as a dash for each category."""
+    if profile.axis.levels is None:
+        shape = "steps-mid" if steps else "default"
+        return ax.plot(group.x, y, color=group.colour, drawstyle=shape, **style)[0]
+    x, y = across_categories(profile, group, y)
+    return ax.plot(x, y, color=group.colour, solid_capstyle="butt", **style)[0]
+
+
+def across_categories(profile: Profile, group: Group, y: Floats) -> tuple[Floats, Floats]:
+    """Return the outline of a flat stretch at each category, with gaps between them."""
+    ends = 0.46 * profile.width * np.array([-1, 1, np.nan])
+    return (group.x[:, None] + ends).ravel(), np.repeat(y, 3)
