@@ -1,0 +1,207 @@
+"""Regression splines: ``bs``, ``ns``, ``cr``, ``cc`` and ``te``.
+
+Each basis is learnt as B-splines times a matrix, so that one function evaluates them all and
+continues them as straight lines beyond their bounds.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..arguments import Floats, check_count
+from ..errors import InputError
+from ..parallel import parallel_map, row_slices
+from .columns import as_numbers, not_finite
+from .limits import MAX_BASIS_COLUMNS, check_memory, check_term_width
+
+State: TypeAlias = dict[str, Any]
+
+_BLOCK_CELLS = 1 << 17
+
+
+def finite_vector(x: Any) -> Floats:
+    values = as_numbers(x, "its argument")
+    if values.ndim != 1:
+        raise InputError("it takes one column.")
+    if count := int((~np.isfinite(values)).sum()):
+        raise not_finite("its argument", count)
+    return values
+
+
+def check_size(value: Any, name: str, n_rows: int, least: int = 1) -> int:
+    """Return the size of a basis, if it is a whole number within the limits."""
+    whole = isinstance(value, float) and value.is_integer()
+    size = check_count(int(value) if whole else value, name, least=least)
+    if size > MAX_BASIS_COLUMNS:
+        raise InputError(f"{name} may be at most {MAX_BASIS_COLUMNS:,}, not {size:,}.")
+    check_memory(n_rows, size, "this one")
+    return size
+
+
+def spline_state(knots: Floats, degree: int, matrix: Floats, cyclic: bool = False) -> State:
+    return {"knots": knots, "degree": degree, "matrix": matrix, "cyclic": cyclic}
+
+
+def bounds(state: State) -> tuple[float, float]:
+    return float(state["knots"][state["degree"]]), float(state["knots"][-state["degree"] - 1])
+
+
+def evaluate(state: State, x: Floats) -> Floats:
+    """Return the basis at `x`, as a column-major matrix."""
+    from scipy.interpolate import BSpline
+
+    spline = BSpline(state["knots"], state["matrix"], state["degree"])
+    lower, upper = bounds(state)
+    basis = np.empty((len(x), state["matrix"].shape[1]), order="F")
+
+    def fill(rows: slice) -> None:
+        if state["cyclic"]:
+            basis[rows] = spline(lower + (x[rows] - lower) % (upper - lower))
+            return
+        inside = np.clip(x[rows], lower, upper)
+        block = spline(inside)
+        beyond = np.flatnonzero(inside != x[rows])
+        if len(beyond) and state["degree"]:
+            block[beyond] += spline(inside[beyond], nu=1) * (x[rows] - inside)[beyond, None]
+        basis[rows] = block
+
+    parallel_map(fill, row_slices(len(x), _BLOCK_CELLS // basis.shape[1]))
+    return basis
+
+
+def apply(state: State, x: Any, *_: Any, **__: Any) -> Floats:
+    return evaluate(state, finite_vector(x))
+
+
+def _breaks(values: Floats, n_inner: int | None, knots: Any, lower: Any, upper: Any) -> Floats:
+    """Return the bounds with the inner knots between them: those given, or else quantiles."""
+    lower = values.min() if lower is None else float(as_numbers(lower))
+    upper = values.max() if upper is None else float(as_numbers(upper))
+    if not -np.inf < lower < upper < np.inf:
+        raise InputError("a spline needs at least two distinct values between its bounds.")
+    if knots is None:
+        if n_inner is None:
+            raise InputError("give df= or knots=.")
+        inside = values[(lower <= values) & (values <= upper)]
+        levels = np.linspace(0, 1, n_inner + 2)[1:-1]
+        inner = np.quantile(inside, levels)
+        if n_inner and (inner[0] == lower or inner[-1] == upper or (np.diff(inner) == 0).any()):
+            # Heavy ties would stack knots, which breaks the curve or empties a column.
+            inner = np.quantile(np.unique(np.r_[lower, inside, upper]), levels)
+    else:
+        inner = np.sort(as_numbers(knots).ravel())
+        check_size(len(inner), "the number of knots", len(values), least=0)
+        if n_inner is not None and n_inner != len(inner):
+            raise InputError(f"df implies {n_inner} inner knots, but {len(inner)} were given.")
+        if not ((lower < inner) & (inner < upper)).all():
+            raise InputError(
+                f"knots must lie strictly between the bounds, {lower:g} and {upper:g}. "
+                "Widen them with lower_bound= and upper_bound=."
+            )
+    return np.r_[lower, inner, upper]
+
+
+def _clamped(breaks: Floats, degree: int) -> Floats:
+    return np.r_[[breaks[0]] * degree, breaks, [breaks[-1]] * degree]
+
+
+def _inner_count(df: Any, without_knots: int, n_rows: int) -> int | None:
+    if df is None:
+        return None
+    return check_size(df, "df", n_rows, least=max(1, without_knots)) - without_knots
+
+
+def _null_space(constraints: Floats) -> Floats:
+    return np.linalg.qr(constraints.T, mode="complete")[0][:, len(constraints) :]
+
+
+def learn_bs(
+    x: Any,
+    df: int | None = None,
+    knots: Any = None,
+    degree: int = 3,
+    include_intercept: bool = False,
+    lower_bound: Any = None,
+    upper_bound: Any = None,
+) -> State:
+    """B-splines, as in patsy and R."""
+    values = finite_vector(x)
+    degree = check_size(degree, "degree", len(values), least=0)
+    n_inner = _inner_count(df, degree + bool(include_intercept), len(values))
+    if df is None and knots is None:
+        n_inner = 0
+    breaks = _breaks(values, n_inner, knots, lower_bound, upper_bound)
+    matrix = np.eye(len(breaks) + degree - 1)[:, 0 if include_intercept else 1 :]
+    return spline_state(_clamped(breaks, degree), degree, matrix)
+
+
+def learn_ns(
+    x: Any,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: Any = None,
+    upper_bound: Any = None,
+) -> State:
+    """Natural cubic splines without the constant, as in R."""
+    from scipy.interpolate import BSpline
+
+    values = finite_vector(x)
+    n_inner = 0 if df is None and knots is None else _inner_count(df, 1, len(values))
+    breaks = _breaks(values, n_inner, knots, lower_bound, upper_bound)
+    all_knots, matrix = _clamped(breaks, 3), np.eye(len(breaks) + 2)[:, 1:]
+    curvature_at_bounds = BSpline(all_knots, matrix, 3)(breaks[[0, -1]], nu=2)
+    return spline_state(all_knots, 3, matrix @ _null_space(curvature_at_bounds))
+
+
+def _learn_cardinal(
+    cyclic: bool,
+    x: Any,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: Any = None,
+    upper_bound: Any = None,
+    constraints: Any = None,
+) -> State:
+    """Cubic splines whose coefficients are the curve's values at the knots, as in patsy."""
+    from scipy.interpolate import make_interp_spline
+
+    values = finite_vector(x)
+    n_constraints = 0 if constraints is None else len(np.atleast_2d(constraints))
+    n_inner = _inner_count(df, 2 - cyclic - n_constraints, len(values))
+    breaks = _breaks(np.unique(values), n_inner, knots, lower_bound, upper_bound)
+    heights = np.eye(len(breaks) - cyclic)[np.arange(len(breaks)) % (len(breaks) - cyclic)]
+    spline = make_interp_spline(breaks, heights, bc_type="periodic" if cyclic else "natural")
+    state = spline_state(spline.t, 3, spline.c, cyclic)
+    if constraints is not None:
+        state["matrix"] = spline.c @ _constrained(constraints, evaluate(state, values))
+    return state
+
+
+def learn_cr(*args: Any, **options: Any) -> State:
+    return _learn_cardinal(False, *args, **options)
+
+
+def learn_cc(*args: Any, **options: Any) -> State:
+    return _learn_cardinal(True, *args, **options)
+
+
+def _constrained(constraints: Any, basis: Floats) -> Floats:
+    centred = isinstance(constraints, str) and constraints == "center"
+    return _null_space(np.atleast_2d(basis.mean(axis=0) if centred else as_numbers(constraints)))
+
+
+def learn_te(*bases: Any, constraints: Any = None) -> State:
+    """The tensor product of several bases, as in patsy."""
+    return (
+        {} if constraints is None else {"matrix": _constrained(constraints, apply_te({}, *bases))}
+    )
+
+
+def apply_te(state: State, *bases: Any, **_: Any) -> Floats:
+    product = np.ones((len(bases[0]), 1))
+    for basis in bases:
+        columns = as_numbers(basis).reshape(len(product), -1)
+        check_term_width("te()", product.shape[1] * columns.shape[1])
+        check_memory(len(product), product.shape[1] * columns.shape[1], "this one")
+        product = (product[:, :, None] * columns[:, None, :]).reshape(len(product), -1)
+    return product @ state["matrix"] if state else product
