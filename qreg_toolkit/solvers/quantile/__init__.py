@@ -1,0 +1,5 @@
+"""Exact quantile regression."""
+
+from .solver import QuantileFit, QuantileSolver
+
+__all__ = ["QuantileFit", "QuantileSolver"]

@@ -1,0 +1,211 @@
+"""Exact fits to many rows, of which only a thin band near the fit reaches the simplex.
+
+Each pass over the rows returns the gradient and the band. While Newton's step, with the Hessian
+of the band, would leave the band, it is taken. Then the simplex solves the band exactly, with all
+other rows kept on their sides as one linear term (Portnoy and Koenker 1997). If its answer is too
+close for any other row to have crossed, that answer is optimal for all rows.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ...arguments import Floats, Integers
+from ..blocks import Block, RowSource, total
+from ..whitening import Whitened
+from .dense import DenseProblem, uncertified
+from .kernels import row_reach, scan_rows
+
+_NEWTON_PASSES = 40
+TRACE = []
+
+
+class Metric(NamedTuple):
+    """A cheap stand-in for orthonormal coordinates: columns less their share of the first, scaled.
+
+    By Cauchy and Schwarz, a step of `length` 1 moves a row's fit by no more than its "reach".
+    """
+
+    centres: Floats
+    scales: Floats
+
+    @classmethod
+    def from_gram(cls, gram: Floats) -> "Metric":
+        centres = gram[0] / gram[0, 0]
+        centres[0] = 0
+        return cls(centres, np.sqrt(gram.diagonal() - centres * gram[0]))
+
+    def length(self, step: Floats) -> float:
+        standard = step * self.scales
+        standard[0] += self.scales[0] * (self.centres @ step)
+        return float(np.hypot.reduce(standard, initial=0))
+
+
+@dataclass(slots=True)
+class Scan:
+    """What one pass found at `point`: sums over all rows, and the rows within `width` × reach."""
+
+    point: Floats
+    width: float
+    loss: float
+    gradient: Floats
+    columns: Floats
+    residuals: Floats
+    weights: Floats
+    reach: Floats
+    ids: Floats
+
+
+def band_size(n_rows: int, n_columns: int) -> int:
+    """Return the number of rows on which the simplex costs about as much as a pass over all."""
+    return int(8 * n_columns + min(n_rows / (6 * n_columns), 4 * (n_rows * n_columns) ** 0.5)) + 20
+
+
+def with_reach(whitened: Whitened) -> RowSource:
+    """Return the whitened source with the arrays that `BandSolver` reads."""
+    return whitened.source.derive(_reach_and_weights, Metric.from_gram(whitened.gram))
+
+
+class BandSolver:
+    """Solves one level at a time on a source that `with_reach` prepared."""
+
+    def __init__(self, whitened: Whitened, source: RowSource, flat: float, tilt: Floats) -> None:
+        self.whitened, self.source, self.flat, self.tilt = whitened, source, flat, tilt
+        self.metric = Metric.from_gram(whitened.gram)
+        self.size = band_size(source.n_rows, source.n_columns)
+        # Enough rows that about 40 of them fall in a band, to tell its width before each pass.
+        share = min(40 / self.size, 0.2)
+        pilot = np.concatenate(source.map(_pilot_rows, share), axis=1)
+        self.pilot_exog, self.pilot_endog, self.pilot_reach = pilot[:-2].T, pilot[-2], pilot[-1]
+
+    def least_squares(self) -> Floats:
+        """Return a least-squares fit, with wild responses pulled in so that it is a fair start."""
+        ordered = np.sort(self.pilot_endog)
+        low, high = ordered[len(ordered) // 50], ordered[-1 - len(ordered) // 50]
+        moments = total(self.source, _moments, low - 2 * (high - low), high + 2 * (high - low))
+        transform = self.whitened.transform
+        return transform @ (moments @ transform) / self.whitened.total_weight
+
+    def shifted(self, point: Floats, q: float) -> Floats:
+        """Return `point` with its intercept, if it has one, moved to put a share `q` below it."""
+        first = self.pilot_exog[:, 0]
+        if first[0] == 0 or (first != first[0]).any():
+            return point
+        residuals = self.pilot_endog - self.pilot_exog @ point
+        rank = int(q * len(residuals))
+        point = point.copy()
+        point[0] += np.partition(residuals, rank)[rank] / first[0]
+        return point
+
+    def solve(self, q: float, start: Floats) -> tuple[Floats, Integers]:
+        """Return the optimal point, in the source's coordinates, and the ids of its basis rows."""
+        size = self.size
+        scan, step = self._approach(q, start)
+        basis = None
+        while True:
+            found = self._solve_band(scan, q, step, basis)
+            everything = len(scan.ids) == self.source.n_rows
+            TRACE.append(("simplex", len(scan.ids), found and self.metric.length(found[0] - scan.point)/scan.width))
+            if found is None and everything:
+                raise uncertified(q)
+            step = basis = None
+            if found is not None:
+                point, ids = found
+                if everything or self.metric.length(point - scan.point) < 0.999 * scan.width:
+                    return point, ids.astype(np.int64)
+                size = int(1.3 * size)
+                moved = self._scan(point, q, size)
+                if not _worse(moved, scan):
+                    scan, basis = moved, ids
+                    continue
+            size = 2 * max(size, len(scan.ids))
+            scan = self._scan(scan.point, q, size)
+
+    def _approach(self, q: float, start: Floats) -> tuple[Scan, Floats | None]:
+        """Take damped Newton steps until the next one would stay well inside the band."""
+        scan = self._scan(start, q, self.size)
+        step = self._newton_step(scan)
+        # The fit at a row moves by about the step's length, and its reach is about √p.
+        inside = max(0.6, self.source.n_columns**0.5 / 7)
+        for _ in range(_NEWTON_PASSES):
+            TRACE.append(("newton", len(scan.ids), self.metric.length(step)/scan.width))
+            if self.metric.length(step) <= inside * scan.width:
+                return scan, step
+            trial = self._scan(scan.point + step, q, self.size)
+            if _worse(trial, scan):
+                before, after = scan.gradient @ step, trial.gradient @ step
+                step *= min(0.5, max(0.05, before / (before - after))) if after > before else 0.5
+            else:
+                scan, step = trial, self._newton_step(trial)
+        return scan, None
+
+    def _newton_step(self, scan: Scan) -> Floats:
+        # A ridge worth a few rows keeps steps finite in directions that the band has missed.
+        whitened = self.whitened
+        ridge = whitened.total_weight / self.source.n_rows * self.source.n_columns**0.5
+        hessian = (scan.columns * (scan.weights / scan.reach)) @ scan.columns.T
+        _, step, failed = lapack.dposv(hessian + 0.5 * ridge * whitened.gram, scan.gradient)
+        return np.zeros_like(step) if failed else -2 * scan.width * step
+
+    def _scan(self, point: Floats, q: float, size: int) -> Scan:
+        """Make one pass, with a band of about `size` rows."""
+        closeness = np.abs(self.pilot_endog - self.pilot_exog @ point) / self.pilot_reach
+        rank = size * len(closeness) // self.source.n_rows
+        width = np.inf
+        if rank < len(closeness):
+            closeness.partition(rank)
+            width = max(float(closeness[rank]), 1e-13 * self.metric.length(point), 1e-290)
+        parts = self.source.map(_scan_block, point, q, width)
+        loss, gradient, band = parts[0]
+        if len(parts) > 1:
+            losses, gradients, bands = zip(*parts, strict=True)
+            loss, gradient, band = sum(losses), sum(gradients), np.concatenate(bands, axis=1)
+        loss, gradient = loss + self.tilt @ point, gradient + self.tilt
+        return Scan(point, width, loss, gradient, band[:-4], *band[-4:])
+
+    def _solve_band(
+        self, scan: Scan, q: float, step: Floats | None, basis_ids: Floats | None
+    ) -> tuple[Floats, Floats] | None:
+        transform = self.whitened.transform
+        columns = transform.T @ scan.columns
+        inside = columns @ (scan.weights * ((scan.residuals < 0) - q))
+        outside = scan.gradient @ transform - inside
+        noise = float(np.abs(scan.point) @ np.sqrt(self.whitened.gram.diagonal()))
+        problem = DenseProblem(columns, scan.residuals, scan.weights, outside, self.flat, noise)
+        start = None if step is None else step @ self.whitened.gram @ transform
+        basis = None if basis_ids is None else np.flatnonzero(np.isin(scan.ids, basis_ids))
+        found = problem.solve(np.array([q]), start, basis)
+        if found is None:
+            return None
+        return scan.point + transform @ found[0][0], scan.ids[found[1][0]]
+
+
+def _worse(trial: Scan, current: Scan) -> bool:
+    return not trial.loss <= current.loss + 1e-13 * abs(current.loss)
+
+
+def _reach_and_weights(block: Block, metric: Metric) -> dict[str, Floats]:
+    reach = row_reach(block.columns, block.start, block.stop, *metric)
+    return {"reach": reach} | ({} if "weights" in block.arrays else {"weights": np.ones(len(block))})
+
+
+def _pilot_rows(block: Block, share: float) -> Floats:
+    # Steps of the golden ratio spread evenly, and fall in with no period of the rows.
+    spread = np.arange(int(share * len(block)) + 1) * 0.6180339887498949
+    rows = ((spread - np.floor(spread)) * len(block)).astype(np.int64)
+    exog = block.columns.take(rows + block.start, axis=1)
+    return np.vstack([exog, block["endog"][rows], block["reach"][rows]])
+
+
+def _moments(block: Block, low: float, high: float) -> Floats:
+    return (block["endog"].clip(low, high) * block["weights"]) @ block.exog
+
+
+def _scan_block(block: Block, point: Floats, q: float, width: float) -> tuple[float, Floats, Floats]:
+    arrays = block["endog"], block["weights"], block["reach"]
+    loss, gradient, band = scan_rows(block.columns, block.start, *arrays, point, q, width)
+    if block.origin:
+        band[-1] += block.origin
+    return loss, gradient, band

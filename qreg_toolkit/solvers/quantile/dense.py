@@ -1,0 +1,80 @@
+"""Exact fits to rows that are all in memory: a small data set, or the band of a large one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+from ...errors import EstimationError
+from .simplex import FREE, OPTIMAL, OUT_OF_PIVOTS, UNBOUNDED, walk
+
+# Compiled code cannot be interrupted, so it returns after about this many multiplications.
+_WORK_PER_CALL = 1 << 30
+# Far more pivots per level and column than any problem is known to need.
+_PIVOT_LIMIT = 500
+
+
+@dataclass(frozen=True)
+class DenseProblem:
+    """The check loss of some rows, in roughly orthonormal coordinates.
+
+    Attributes
+    ----------
+    columns : ndarray, p × n
+        The transposed design, C-contiguous.
+    flat, noise : float
+        Rounding errors; see `walk`.
+    outside : ndarray, p
+        The gradient of a linear term in the loss, such as that of rows whose sides are fixed.
+    """
+
+    columns: Floats
+    endog: Floats
+    weights: Floats
+    outside: Floats
+    flat: float
+    noise: float = 0.0
+
+    def solve(
+        self, levels: Floats, start: Floats | None = None, basis: Integers | None = None
+    ) -> tuple[Floats, Integers] | None:
+        """Return each level's optimal point and basis, or None if the loss has no minimum."""
+        p, n = self.columns.shape
+        points, bases = np.zeros((len(levels), p)), np.full((len(levels), p), FREE)
+        if start is not None:
+            points[0] = start
+        if basis is not None:
+            bases[0, : len(basis)] = basis
+        sides, done = np.zeros(n), 0
+        limit = _PIVOT_LIMIT * (p + 10) * len(levels)
+        pivots = min(limit, max(_WORK_PER_CALL // ((p + 10) * n + 3 * p * p), p // 2, 4))
+        for _ in range(-(-limit // pivots)):
+            status, finished = walk(
+                self.columns,
+                self.endog,
+                self.weights,
+                levels[done:],
+                self.outside,
+                self.flat,
+                self.noise,
+                pivots,
+                sides,
+                bases[done:],
+                points[done:],
+            )
+            done += finished
+            if status == OPTIMAL:
+                return points, bases
+            if status == UNBOUNDED:
+                return None
+            if status != OUT_OF_PIVOTS:
+                break
+        raise uncertified(levels[done])
+
+
+def uncertified(q: float) -> EstimationError:
+    """Return the error for a level at which rounding defeated the solver."""
+    return EstimationError(
+        f"No fit at q={q:g} could be certified as optimal: rounding errors swamp these data. "
+        "Look for values or weights that differ from the rest by a factor of 1e12 or more."
+    )
