@@ -107,7 +107,13 @@ class BandSolver:
         while True:
             found = self._solve_band(scan, q, step, basis)
             everything = len(scan.ids) == self.source.n_rows
-            TRACE.append(("simplex", len(scan.ids), found and self.metric.length(found[0] - scan.point)/scan.width))
+            TRACE.append(
+                (
+                    "simplex",
+                    len(scan.ids),
+                    found and self.metric.length(found[0] - scan.point) / scan.width,
+                )
+            )
             if found is None and everything:
                 raise uncertified(q)
             step = basis = None
@@ -130,7 +136,7 @@ class BandSolver:
         # The fit at a row moves by about the step's length, and its reach is about √p.
         inside = max(0.6, self.source.n_columns**0.5 / 7)
         for _ in range(_NEWTON_PASSES):
-            TRACE.append(("newton", len(scan.ids), self.metric.length(step)/scan.width))
+            TRACE.append(("newton", len(scan.ids), self.metric.length(step) / scan.width))
             if self.metric.length(step) <= inside * scan.width:
                 return scan, step
             trial = self._scan(scan.point + step, q, self.size)
@@ -188,7 +194,9 @@ def _worse(trial: Scan, current: Scan) -> bool:
 
 def _reach_and_weights(block: Block, metric: Metric) -> dict[str, Floats]:
     reach = row_reach(block.columns, block.start, block.stop, *metric)
-    return {"reach": reach} | ({} if "weights" in block.arrays else {"weights": np.ones(len(block))})
+    return {"reach": reach} | (
+        {} if "weights" in block.arrays else {"weights": np.ones(len(block))}
+    )
 
 
 def _pilot_rows(block: Block, share: float) -> Floats:
@@ -203,7 +211,9 @@ def _moments(block: Block, low: float, high: float) -> Floats:
     return (block["endog"].clip(low, high) * block["weights"]) @ block.exog
 
 
-def _scan_block(block: Block, point: Floats, q: float, width: float) -> tuple[float, Floats, Floats]:
+def _scan_block(
+    block: Block, point: Floats, q: float, width: float
+) -> tuple[float, Floats, Floats]:
     arrays = block["endog"], block["weights"], block["reach"]
     loss, gradient, band = scan_rows(block.columns, block.start, *arrays, point, q, width)
     if block.origin:

@@ -76,7 +76,17 @@ def walk(
             _set_gradient(columns, weights, sides, levels[level], outside, gradient)
             break_ties = attempt < _ROUNDS // 2
             status, made = _descend(
-                columns, weights, flat, break_ties, pivots, basis, edges, point, gradient, sides, gaps
+                columns,
+                weights,
+                flat,
+                break_ties,
+                pivots,
+                basis,
+                edges,
+                point,
+                gradient,
+                sides,
+                gaps,
             )
             if status != OPTIMAL:
                 return status, level

@@ -86,8 +86,7 @@ class QuantileSolver:
 
     @cached_property
     def _all_rows(self) -> Floats:
-        parts = self.whitened.source.map(_whole_block, self.whitened.transform)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return gather_rows(self.whitened)
 
     def _dense_bases(
         self, levels: Floats, start: QuantileFit | None, changes: dict[str, Floats]
@@ -159,6 +158,12 @@ class QuantileSolver:
         coefficients = np.zeros((len(bases), len(kept)))
         coefficients[:, kept] = interpolate(np.ascontiguousarray(exog[..., kept]), endog)
         return coefficients
+
+
+def gather_rows(whitened: Whitened) -> Floats:
+    """Return every row as a column: its orthonormal coordinates, response, weight and id."""
+    parts = whitened.source.map(_whole_block, whitened.transform)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
 
 def _whole_block(block: Block, transform: Floats) -> Floats:
