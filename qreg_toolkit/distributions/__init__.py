@@ -14,9 +14,12 @@ from .negative_binomial import NegativeBinomial
 from .normal import Normal
 from .poisson import Poisson
 from .quantile_grid import QuantileGrid
+from .scipy_adapter import from_scipy
 from .student_t import StudentT
+from .tables import from_density_grid, from_mass_table
 from .transformed import Transformed
 from .tweedie import Tweedie
+from .user_functions import from_cdf, from_quantile_function
 
 __all__ = [
     "Beta",
@@ -36,5 +39,10 @@ __all__ = [
     "StudentT",
     "Transformed",
     "Tweedie",
+    "from_cdf",
+    "from_density_grid",
+    "from_mass_table",
+    "from_quantile_function",
+    "from_scipy",
     "with_missing_rows",
 ]

@@ -7,7 +7,7 @@ from scipy import special
 from ..arguments import Floats
 from .checks import NON_NEGATIVE, parameter
 from .counts import Counts
-from .special import log_poisson
+from .special import log_poisson, poisson_tail
 
 
 class NegativeBinomial(Counts):
@@ -30,7 +30,7 @@ class NegativeBinomial(Counts):
         k, mu, alpha = np.broadcast_arrays(k, self.mu, self.alpha)
         excess, answer = alpha * mu, np.empty(k.shape)
         poisson, far = alpha * (1 + mu) < 1e-15, excess > 1e-3
-        answer[poisson] = (special.pdtrc if upper else special.pdtr)(k[poisson], mu[poisson])
+        answer[poisson] = poisson_tail(k[poisson], mu[poisson], upper)
         function = special.betaincc if upper else special.betainc
         answer[far] = function(1 / alpha[far], k[far] + 1, 1 / (1 + excess[far]))
         # Near the Poisson, 1 / (1 + αμ) would round towards 1, so its complement is used.

@@ -7,7 +7,7 @@ from scipy import special
 from ..arguments import Floats
 from .checks import NON_NEGATIVE, parameter
 from .counts import Counts
-from .special import log_poisson
+from .special import log_poisson, poisson_tail
 
 
 class Poisson(Counts):
@@ -25,7 +25,7 @@ class Poisson(Counts):
         self._set_rows(mu=parameter(mean, "mean", NON_NEGATIVE), alpha=np.zeros(1))
 
     def _tail(self, k: Floats, upper: bool) -> Floats:
-        return (special.pdtrc if upper else special.pdtr)(k, self.mu)
+        return poisson_tail(k, self.mu, upper)
 
     def _log_mass(self, k: Floats) -> Floats:
         return log_poisson(k, self.mu)

@@ -1,6 +1,8 @@
 import pickle
 
+import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import stats
@@ -57,6 +59,18 @@ KINDS = {
     "marginal": lambda: d.Mixture(d.Gamma([1, 2, 3], 0.3)),
     "sample mixture": lambda: d.Mixture(d.Empirical(SAMPLE)),
     "blockwise": lambda: d.Blockwise(4, grid_rows, block_rows=3),
+    "quantile function": lambda: d.from_quantile_function(lambda u, x: -x * np.log1p(-u), MEANS),
+    "stepped function": lambda: d.from_quantile_function(
+        lambda u: np.ceil(6 * u), support_kind="discrete"
+    ),
+    "cdf": lambda: d.from_cdf(lambda y, x: -np.expm1(-y / x), MEANS, support=(0, np.inf)),
+    "censored cdf": lambda: d.from_cdf(stats.norm.cdf, support=(0, np.inf), support_kind="mixed"),
+    "scipy": lambda: d.from_scipy(stats.weibull_min(2, scale=MEANS)),
+    "discrete scipy": lambda: d.from_scipy(stats.geom([0.1, 0.6])),
+    "mass table": lambda: d.from_mass_table(
+        pd.DataFrame([[1, 0, 3], [0, 2, 2]], columns=[5, 1, 2])
+    ),
+    "density grid": lambda: d.from_density_grid(pd.DataFrame(np.maximum(SAMPLE, 0))),
     "complete rows": lambda: d.with_missing_rows(d.Poisson([1, 9]), [True, False, True])[::2],
 }
 
@@ -65,7 +79,7 @@ KINDS = {
 def test_contract(kind):
     distribution = KINDS[kind]()
     check_contract(distribution)
-    copied = pickle.loads(pickle.dumps(distribution))
+    copied = pickle.loads(cloudpickle.dumps(distribution))
     assert_array_equal(copied.quantile([0.3]), distribution.quantile([0.3]))
 
 
