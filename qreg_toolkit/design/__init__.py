@@ -9,7 +9,7 @@ lays the columns out. A ``Blueprint`` holds what was learnt and builds ``Rows`` 
 from .blueprint import Blueprint, Predictor, Response
 from .columns import UnseenLevelError, as_numbers
 from .frames import as_frame
-from .namespace import caller_namespace
+from .namespace import caller_namespace, frozen
 from .rows import Rows
 from .sample import Sample
 from .smooth import Smooth
@@ -27,4 +27,5 @@ __all__ = [
     "as_frame",
     "as_numbers",
     "caller_namespace",
+    "frozen",
 ]

@@ -247,8 +247,9 @@ def refuse_disguised(column: Labels, name: str) -> None:
     if 2 * sum(bool(_DATE_LIKE.fullmatch(cell)) for cell in cells) > len(cells):
         what, mend, odd = "dates", "pd.to_datetime", levels[0]
     elif 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells) > len(cells):
-        unreadable = (level for level in levels if not _reads_as_number(level))
-        what, mend, odd = "numbers", "pd.to_numeric", next(unreadable, levels[0])
+        unreadable = [level for level in levels if not _reads_as_number(level)]
+        words = [level for level in unreadable if not _NUMBER_LIKE.fullmatch(str(level)[:60])]
+        what, mend, odd = "numbers", "pd.to_numeric", (words or unreadable or levels)[0]
     else:
         return
     raise InputError(

@@ -1,0 +1,270 @@
+"""The cells of a file as numbers, dates, flags or labels, refusing what could be read two ways."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, warn
+
+# Missing in any column, in any letter case.
+MISSING = frozenset(
+    {"", "n/a", "nan", "null", "<na>", "nat", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
+    | {"#name?", "#null!", "#nv"}
+)
+# Missing among numbers, dates and flags, but possible as labels.
+MISSING_UNLESS_TEXT = MISSING | {
+    "na",
+    "n.a.",
+    "none",
+    "missing",
+    ".",
+    "..",
+    "?",
+    "-",
+    "--",
+    "–",
+    "—",
+}
+
+_DECORATED = re.compile(
+    r"(?P<sign>[-+(]?) ?(?P<before>[$€£¥]?) ?(?P<inner>-?)(?P<digits>[\d.,][\d.,' ]*?)"
+    r"(?P<exponent>[eE][-+]?\d+)? ?(?P<after>[%$€£¥]?)(?P<end>[-)]?)"
+)
+_DIGITS = {
+    ".": re.compile(r"(\d+|[1-9]\d{0,2}([,' ])(\d{2,3}\2)*\d{3})(\.\d*)?|\.\d+"),
+    ",": re.compile(r"(\d+|[1-9]\d{0,2}([.' ])(\d{3}\2)*\d{3})(,\d*)?|,\d+"),
+}
+_TWO_READINGS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_TIME = r"(?P<time>[T ]+\d{1,2}:\d\d.*)?"
+_YEAR_FIRST = re.compile(r"\d{4}([-/.])\d{1,2}\1\d{1,2}" + _TIME)
+_YEAR_LAST = re.compile(
+    r"(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<year>\d{4}|\d\d)" + _TIME
+)
+_MONTH_NAMED = re.compile(
+    r"(\d\d?[-. ]+[^\W\d]{3,9}|[^\W\d]{3,9}\.? \d\d?)[-., ]+(\d{4}|\d\d)" + _TIME
+)
+_ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What the caller said about a file, and whether commas separate its fields."""
+
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    na_values: Collection[str] | None = None
+    comma_separated: bool = False
+
+
+@dataclass(frozen=True)
+class _Readings:
+    """The values of a column under each setting of an option that could explain all its cells."""
+
+    option: str
+    values: Mapping[Any, Any]
+    example: str = ""
+    default: Any = None
+
+
+def clean(cell: Any) -> Any:
+    """Return a cell without padding, with accents in one form."""
+    return unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else cell
+
+
+def is_value(cell: Any) -> bool:
+    """Tell whether a cell is a number or a date in any convention."""
+    return bool(_read_numbers([cell], Conventions()) or _read_dates([cell], Conventions()))
+
+
+def convert_columns(
+    columns: Mapping[Any, Any], names: Mapping[Any, str], given: Conventions
+) -> dict[Any, Any]:
+    """Return each column of cells in its own type.
+
+    A column that can be read in two ways follows the file's other columns, if those agree.
+    """
+    found = {key: _read_distinct(cells, names[key], given) for key, cells in columns.items()}
+    shown: dict[str, set[Any]] = {"decimal": set(), "dayfirst": set()}
+    for readings, _ in found.values():
+        if len(readings.values) == 1 and None not in readings.values:
+            shown[readings.option].update(readings.values)
+    converted = {}
+    for key, (readings, spread) in found.items():
+        settings = set(readings.values)
+        if len(settings) > 1:
+            settings = shown[readings.option] or {readings.default} - {None}
+        if len(settings) != 1:
+            raise _ambiguous(names[key], readings)
+        converted[key] = spread(readings.values[settings.pop()])
+    return converted
+
+
+def _ambiguous(name: str, readings: _Readings) -> InputError:
+    if readings.option == "dayfirst":
+        choice = "Pass dayfirst=True if the day comes first, or dayfirst=False if the month does."
+    else:
+        choice = "Pass decimal='.' or decimal=',' to say which is the decimal mark."
+    return InputError(
+        f"Column {name!r} is ambiguous: {readings.example!r} can be read two ways. {choice}"
+    )
+
+
+def _read_distinct(
+    cells: Any, name: str, given: Conventions
+) -> tuple[_Readings, Callable[..., Any]]:
+    """Return the readings of a column's distinct cells, and a function to spread one over its rows."""
+    if cells.dtype != object:
+        return _Readings("decimal", {".": cells}), lambda values: values
+    codes, uniques = pd.factorize(cells)
+    distinct = [clean(cell) for cell in uniques.tolist()]
+    listed = {str(value) for value in given.na_values or ()}
+    present = [
+        cell not in listed
+        and (not isinstance(cell, str) or cell.lower() not in MISSING_UNLESS_TEXT)
+        for cell in distinct
+    ]
+    values = [cell for cell, is_present in zip(distinct, present, strict=True) if is_present]
+    readings = _read_numbers(values, given) or _read_flags(values) or _read_dates(values, given)
+    if readings is None:
+        labels = _read_labels([str(cell) for cell in distinct], name, given)
+        readings, present = (
+            _Readings("", {None: np.array(labels, dtype=object)}),
+            [True] * len(labels),
+        )
+    places = np.r_[np.where(present, np.cumsum(present) - 1, -1), -1].astype(np.int64)[codes]
+    return readings, lambda values: pd.api.extensions.take(values, places, allow_fill=True)
+
+
+def _whole_if_possible(values: Any, cells: list[Any]) -> Any:
+    """Return integers for whole numbers, from the digits themselves where floats would round."""
+    if not len(values) or not (np.abs(values) < 2**63).all() or (values != np.rint(values)).any():
+        return values
+    if all(isinstance(cell, str) and cell.isdecimal() for cell in cells):
+        return np.array([int(cell) for cell in cells], dtype=np.int64)
+    return values.astype(np.int64)
+
+
+def _read_numbers(cells: list[Any], given: Conventions) -> _Readings | None:
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    dotted = [text for text in texts if "." in text]
+    if not dotted or (given.decimal != "," and not all(map(_TWO_READINGS.fullmatch, dotted))):
+        try:
+            # Python reads 2020_1 as a number, which no one means.
+            if not any("_" in text for text in texts):
+                values = _whole_if_possible(np.array(cells, dtype=np.float64), cells)
+                return _Readings("decimal", {"." if dotted else None: values})
+        except ValueError:
+            pass
+    readings = {}
+    for mark in given.decimal or ".,":
+        if (values := _parse_numbers(cells, mark)) is not None:
+            readings[mark] = _whole_if_possible(values, cells)
+    if not readings:
+        return None
+    if len(readings) == 2 and np.array_equal(readings["."], readings[","]):
+        return _Readings("decimal", {None: readings["."]})
+    example = next((text for text in texts if "." in text or "," in text), "")
+    default = "." if given.comma_separated and dotted else None
+    return _Readings("decimal", readings, example, default)
+
+
+def _parse_numbers(cells: list[Any], mark: str) -> Any:
+    """Return numbers as people write them, with this decimal mark, or None if a cell is not one."""
+    values, units = np.empty(len(cells)), set()
+    plain = str.maketrans({**dict.fromkeys(".,' "), mark: "."})
+    for position, cell in enumerate(cells):
+        if not isinstance(cell, str) or cell.lower().lstrip("+-") in ("inf", "infinity"):
+            values[position] = float(cell)
+            continue
+        text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
+        parts = _DECORATED.fullmatch(text) if len(text) < 400 else None
+        if not parts or not _DIGITS[mark].fullmatch(parts["digits"]):
+            return None
+        signs = parts["sign"] + parts["inner"] + parts["end"]
+        if signs not in ("", "+", "-", "()"):
+            return None
+        value = float(parts["digits"].translate(plain) + (parts["exponent"] or ""))
+        values[position] = -value if signs in ("-", "()") else value
+        units.add(parts["before"] + parts["after"])
+    # Two currencies, or percentages among plain numbers, are not on one scale.
+    if len(units - {""}) > 1 or ("%" in units and len(units) > 1):
+        return None
+    return values / 100 if "%" in units else values
+
+
+def _read_flags(cells: list[Any]) -> _Readings | None:
+    if not all(str(cell).lower() in ("true", "false") for cell in cells):
+        return None
+    return _Readings("", {None: np.array([cell.lower() == "true" for cell in cells])})
+
+
+def _read_dates(cells: list[Any], given: Conventions) -> _Readings | None:
+    if not all(isinstance(cell, str) for cell in cells):
+        return None
+    if all(_YEAR_FIRST.fullmatch(cell) or _MONTH_NAMED.fullmatch(cell) for cell in cells):
+        values = _parse_dates(cells)
+        return None if values is None else _Readings("", {None: values})
+    if not all(map(_YEAR_LAST.fullmatch, cells)):
+        return None
+    dates: list[Any] = [_YEAR_LAST.fullmatch(cell) for cell in cells]
+    if any(d["mark"] == "." and len(d["year"]) == 2 and len(d["a"] + d["b"]) < 4 for d in dates):
+        return None  # Such as 1.2.10, which is more likely a version or a section.
+    readings = {}
+    for dayfirst in (True, False) if given.dayfirst is None else (given.dayfirst,):
+        if (values := _parse_dates([_as_iso(date, dayfirst) for date in dates])) is not None:
+            readings[dayfirst] = values
+    example = next((date[0] for date in dates if int(date["a"]) != int(date["b"])), None)
+    if readings and example is None:
+        readings = {None: next(iter(readings.values()))}  # type: ignore[dict-item]
+    default = True if dates[0]["mark"] == "." else None
+    return _Readings("dayfirst", readings, example or "", default) if readings else None
+
+
+def _as_iso(date: re.Match[str], dayfirst: bool) -> str:
+    day, month = (date["a"], date["b"]) if dayfirst else (date["b"], date["a"])
+    year = date["year"]
+    century = "" if len(year) == 4 else "20" if year < "69" else "19"  # As POSIX has it.
+    return f"{century}{year}-{month:0>2}-{day:0>2}{date['time'] or ''}"
+
+
+def _parse_dates(cells: list[str]) -> Any:
+    is_iso = all(cell[:4].isdecimal() and cell[-1] not in "mMC" for cell in cells)
+    zoned = any(map(_ZONED.search, cells))
+    try:
+        return pd.to_datetime(cells, format="ISO8601" if is_iso else "mixed", utc=zoned).array
+    except (ValueError, OverflowError):
+        return None
+
+
+def _read_labels(cells: list[str], name: str, given: Conventions) -> list[Any]:
+    if given.na_values is not None:
+        listed = {"", *map(str, given.na_values)}
+        return [np.nan if cell in listed else cell for cell in cells]
+    missing = {cell for cell in cells if cell.lower() in MISSING}
+    if "NA" in cells:
+        # Among codes such as EU or APAC it is North America or Namibia. Elsewhere R wrote it.
+        if any(re.fullmatch("[A-Z]{2,5}", cell) for cell in set(cells) - missing - {"NA"}):
+            warn(
+                f"In column {name!r}, NA is kept as a label. If it is missing, pass na_values=['NA']."
+            )
+        else:
+            missing.add("NA")
+            warn(f"In column {name!r}, NA is read as missing. If it is a label, pass na_values=[].")
+    _warn_of_near_repeats(set(cells) - missing, name)
+    return [np.nan if cell in missing else cell for cell in cells]
+
+
+def _warn_of_near_repeats(labels: set[str], name: str) -> None:
+    if len(labels) > 1000:
+        return  # Free text, not categories.
+    seen: dict[str, str] = {}
+    for label in sorted(labels):
+        other = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if other != label:
+            warn(f"Column {name!r} has both {other!r} and {label!r}, which stay separate labels.")
+            return

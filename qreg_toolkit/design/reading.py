@@ -1,0 +1,303 @@
+"""Tables from CSV, Excel and Parquet files, as people save them."""
+
+import csv
+import io
+import itertools
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arguments import check_choice, check_count, suggest
+from ..errors import InputError, import_extra, warn
+from .cells import MISSING_UNLESS_TEXT, Conventions, clean, convert_columns, is_value
+
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+_SEPARATORS = ",;\t|"
+_HEAD_ROWS = 200
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+_PLAIN_DECIMAL = re.compile(r"-?(\d+\.(\d{1,2}|\d{4,})|0\.\d+)")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    skip: Collection[int] = (),
+    na_values: Collection[str] | None = None,
+    sheet: str | int = 0,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel or Parquet file into a frame.
+
+    The encoding, the separator, the header row and the spelling of numbers and dates are found
+    from the file. Where it can be read in two ways, the error names the option that settles it.
+
+    Parameters
+    ----------
+    path : str or path
+        Its extension tells Excel and Parquet files from text.
+    sep : str, optional
+        The one character between fields.
+    decimal : {".", ","}, optional
+        The decimal mark. The other one then separates thousands.
+    dayfirst : bool, optional
+        Whether 01/02/2024 is in February.
+    encoding : str, optional
+        Such as ``"cp1250"`` or ``"shift_jis"``.
+    header : int, optional
+        The row that names the columns, counting from 1 as an editor or a spreadsheet does.
+    skip : collection of int
+        Rows below the header to leave out, such as a row of units, counted in the same way.
+    na_values : collection of str, optional
+        More spellings of a missing value. In text columns, only these and empty cells then count.
+    sheet : str or int
+        A spreadsheet's name, or its position from 0.
+
+    Returns
+    -------
+    DataFrame
+    """
+    if decimal is not None:
+        check_choice(decimal, "decimal", (".", ","))
+    if header is not None:
+        check_count(header, "header")
+    if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
+        raise InputError(f"sep must be one character, such as ';' or '\\t', not {sep!r}.")
+    skip = [check_count(row, "skip") for row in np.ravel(list(skip) if np.iterable(skip) else skip)]
+    file = Path(path).expanduser()
+    content = file.read_bytes()
+    if file.suffix.lower() in (".parquet", ".pq"):
+        return _read_parquet(content, file)
+    if file.suffix.lower() in _SPREADSHEETS:
+        names, body = _spreadsheet_cells(content, file, sheet, header)
+    else:
+        text = _decode(content, file, encoding)
+        names, body, sep = _text_cells(text, sep, header, decimal != "," and not na_values)
+    listed = [na_values] if isinstance(na_values, str) else na_values
+    body = body.drop(index=skip, errors="ignore")
+    return _tidy(names, body, Conventions(decimal, dayfirst, listed, sep == ","))
+
+
+def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
+    pyarrow = import_extra("pyarrow", "parquet")
+    try:
+        return pd.read_parquet(pyarrow.BufferReader(content), engine="pyarrow")
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{file} is damaged, or is not a Parquet file: {error}") from None
+
+
+def _spreadsheet_cells(
+    content: bytes, file: Path, sheet: str | int, header: int | None
+) -> tuple[list[str], pd.DataFrame]:
+    calamine = import_extra("python_calamine", "excel")
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = book.sheet_names
+        if sheet not in sheets and sheet not in range(len(sheets)):
+            raise InputError(
+                f"{file} has no sheet {sheet!r}, only {sheets}.{suggest(sheet, sheets)}"
+            )
+        chosen = book.get_sheet_by_name(sheet if isinstance(sheet, str) else sheets[sheet])
+        rows = [list(map(_as_cell, row)) for row in chosen.to_python(skip_empty_area=False)]
+    except calamine.CalamineError as error:
+        raise InputError(f"{file} is damaged, or is not a spreadsheet: {error}") from None
+    top = _find_header(rows[: _HEAD_ROWS + (header or 0)], header)
+    below = pd.RangeIndex(top + 2, len(rows) + 1)
+    body = pd.DataFrame(rows[top + 1 :], below, range(len(rows[top])), dtype=object)
+    return [str(cell) for cell in rows[top]], body
+
+
+def _as_cell(value: Any) -> Any:
+    """Return a spreadsheet's value as text, except a fraction, which text could make ambiguous."""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else value
+    return str(value)
+
+
+def _decode(content: bytes, file: Path, encoding: str | None) -> str:
+    import charset_normalizer
+
+    if encoding is not None:
+        try:
+            return content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise InputError(
+                f"{file} cannot be read with encoding={encoding!r}: {error}."
+            ) from None
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
+    if match is None:
+        raise InputError(
+            f"{file} is not text in a common encoding. Pass encoding=, or give a spreadsheet or "
+            "Parquet file its usual extension."
+        )
+    return str(match)
+
+
+def _text_cells(
+    text: str, sep: str | None, header: int | None, may_parse: bool
+) -> tuple[list[str], pd.DataFrame, str]:
+    """Return the header's cells, the cells below it by row number, and the separator."""
+    import clevercsv
+
+    text = text.lstrip("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    if declared := _SEPARATOR_LINE.match(text):
+        sep, text = sep or declared[1], text[declared.end() - 1 :]
+    stream = io.BytesIO(text.encode())
+    lines = (line.decode() for line in stream)
+    if sep is None:
+        sample = "".join(itertools.islice(lines, (header or 1) - 1, (header or 1) + _HEAD_ROWS))
+        dialect = clevercsv.Sniffer().sniff(sample, _SEPARATORS) if sample.strip() else None
+        if dialect is None and sample.strip():
+            raise InputError("Cannot tell what separates the fields. Pass sep=, such as sep=';'.")
+        # A single column has no separator, so take one that text does not use.
+        sep = getattr(dialect, "delimiter", "") or "\x1f"
+        stream.seek(0)
+        lines = (line.decode() for line in stream)
+    try:
+        reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
+        head = [
+            (row, stream.tell()) for row in itertools.islice(reader, _HEAD_ROWS + (header or 0))
+        ]
+        rows = [row for row, _ in head]
+        top = _find_header(rows, header)
+        # One spare column takes a trailing separator that first appears further down.
+        width = max(map(len, rows[top:])) + 1
+        # Columns that plainly hold decimals are left to pandas' parser, which is much faster.
+        plain = (
+            {
+                j
+                for row in rows[top + 1 :]
+                for j, cell in enumerate(row)
+                if _PLAIN_DECIMAL.fullmatch(cell)
+            }
+            if may_parse
+            else set()
+        )
+        stream.seek(head[top][1])
+        body = pd.read_csv(
+            stream,
+            sep=sep,
+            names=range(width),
+            dtype={j: object for j in range(width) if j not in plain},
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise InputError(
+            f"The rows below the header cannot be split at {sep!r}: {str(error).strip()}. "
+            "Look there for a stray separator or quote, or pass sep=."
+        ) from None
+    body.index = pd.RangeIndex(top + 2, top + 2 + len(body))
+    return rows[top], body, sep
+
+
+def _find_header(rows: list[list[Any]], header: int | None) -> int:
+    """Return the position of the row that names the columns, below any title."""
+    filled = {i: {j for j, c in enumerate(row) if clean(c) != ""} for i, row in enumerate(rows)}
+    filled = {i: columns for i, columns in filled.items() if columns}
+    if not filled:
+        raise InputError("The file is empty.")
+    if header is not None:
+        if header - 1 not in filled:
+            raise InputError(f"header={header} is an empty row. Rows are counted from 1.")
+        return header - 1
+    lower_half = list(filled.values())[len(filled) // 2 :]
+    used = set().union(*lower_half)
+    # The first column may be an index, which has no name.
+    named = used - {min(used)} if len(used) > 1 else used
+    wide = [i for i in filled if 2 * len(filled[i] & used) > len(used) or named <= filled[i]]
+    top = wide[0] if wide else next(iter(filled))
+    for i in wide:
+        if named <= filled[i]:
+            top = top if any(is_value(clean(rows[i][j])) for j in filled[i]) else i
+            break
+    cells = [clean(rows[top][j]) for j in filled[top]]
+    values = [str(cell) for cell in cells if is_value(cell)]
+    if len(values) == len(cells) or any(re.search(r"\d[.,]\d", value) for value in values):
+        raise InputError(
+            f"Row {top + 1} should name the columns, but it holds values such as {values[0]!r}. "
+            f"Add a header, pass sep= if the fields are split wrongly, or pass header={top + 1} "
+            "if these are the names."
+        )
+    return top
+
+
+def _filled(cells: pd.Series) -> Any:
+    if cells.dtype.kind == "f":
+        return cells.notna().to_numpy()
+    codes, distinct = pd.factorize(cells)
+    return np.array([*(not str(cell).isspace() and cell != "" for cell in distinct), False])[codes]
+
+
+def _tidy(header: list[str], body: pd.DataFrame, given: Conventions) -> pd.DataFrame:
+    """Return the table without its empty rows, empty unnamed columns and footer, converted."""
+    filled = pd.DataFrame({j: _filled(body[j]) for j in body}, body.index)
+    names = {j: " ".join(clean(cell).split()) for j, cell in enumerate(header)}
+    for j in body.columns[len(header) :]:
+        if filled[j].any():
+            raise InputError(
+                f"Row {filled[j].idxmax()} has more fields than the header's {len(header)}. "
+                "Put quotes around a cell that holds the separator, or pass sep= or header=."
+            )
+    names = {j: name or f"column{j + 1}" for j, name in names.items() if name or filled[j].any()}
+    counts = filled.sum(axis=1)
+    body = body.loc[_without_footer(body, counts[counts > 0], len(names)), list(names)]
+    _refuse_second_header(body)
+    cells = {j: body[j].to_numpy(None if body[j].dtype.kind == "f" else object) for j in names}
+    table = pd.DataFrame(convert_columns(cells, names, given))
+    return table.set_axis(list(names.values()), axis=1)
+
+
+def _without_footer(body: pd.DataFrame, counts: pd.Series, width: int) -> pd.Index:
+    """Return the numbers of the rows of data, given how many cells each non-empty row has."""
+    rows = counts.index
+    if width > 1 and (counts > 1).any():
+        # Notes are single cells, set off from the table by an empty row.
+        last = counts[counts > 1].index[-1]
+        notes = rows[rows > last]
+        if len(notes) and notes[0] > last + 1 and not any(map(is_value, _cells(body, notes[0]))):
+            rows = rows[rows <= last]
+    if len(rows) > 2:
+        label = next(iter(_cells(body, rows[-1])), "")
+        if _TOTAL.fullmatch(str(label)) and (body == label).to_numpy().sum() <= 1:
+            warn(f"Row {rows[-1]} is labelled {label!r}, so it was left out as a row of totals.")
+            return rows[:-1]
+    return rows
+
+
+def _cells(body: pd.DataFrame, row: int) -> list[Any]:
+    return [cell for cell in map(clean, body.loc[row].dropna()) if cell != ""]
+
+
+def _refuse_second_header(body: pd.DataFrame) -> None:
+    """Refuse a row near the top that has words in most of the columns that hold numbers."""
+    words: dict[Any, list[str]] = {}
+    n_numeric = 0
+    for j in body:
+        cells = {row: clean(cell) for row, cell in body[j].head(30).dropna().items()}
+        cells = {r: c for r, c in cells.items() if str(c).lower() not in MISSING_UNLESS_TEXT}
+        odd = {row: cell for row, cell in cells.items() if not is_value(cell)}
+        if 2 * len(odd) < len(cells):
+            n_numeric += 1
+            for row, cell in odd.items():
+                words.setdefault(row, []).append(cell)
+    for row in body.index[:10]:
+        if 2 * len(words.get(row, ())) > n_numeric:
+            raise InputError(
+                f"Row {row} has words, such as {words[row][0]!r}, where other rows have numbers. "
+                f"Pass header={row} if it names the columns, or skip=[{row}] to leave it out."
+            )

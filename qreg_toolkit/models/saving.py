@@ -1,0 +1,126 @@
+"""Writing a result to a file, completely or not at all."""
+
+import json
+import os
+import secrets
+import shutil
+import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from .. import __version__
+from ..arguments import Floats
+from ..design import Sample
+from ..errors import InputError, warn
+from .file_format import FORMAT, MANIFEST, VERSION, Encoder, UnsavableError
+
+_PACKAGE = __name__.partition(".")[0]
+_CHECKED_ROWS = 64
+
+
+def save_results(results: Any, path: str | os.PathLike[str]) -> None:
+    """Write a result and its fitted rows to `path`, for `qreg_toolkit.load`."""
+    encode = Encoder(_refuse)
+    sample = results.model.sample
+    try:
+        state = sample.state()
+        references = _take_out_references(state)
+        manifest = {
+            "format": FORMAT,
+            "version": VERSION,
+            "written_by": __version__,
+            "kind": results.model.kind,
+            "model": _class_name(results.model),
+            "results": _class_name(results),
+            "options": encode(results.model.options),
+            "fit_options": encode(results.fit_options),
+            "estimates": encode(results.estimates),
+            "sample": encode(state),
+            "references": references,
+            "design_check": encode(design_check(sample)),
+        }
+    except UnsavableError as error:
+        raise InputError(
+            f"This result cannot be saved, because it holds {error}, and a saved file holds only "
+            "JSON and arrays. Use pickle or joblib for it."
+        ) from None
+    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        text = json.dumps(manifest, allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(MANIFEST), text, zipfile.ZIP_DEFLATED)
+        for name, array in encode.arrays.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+    if own := [name for name, place in references.items() if place is None]:
+        warn(
+            f"The file holds no code, so it lacks your {', '.join(own)}. Define the same before "
+            f"loading, or pass load(path, names={{{own[0]!r}: ...}})."
+        )
+
+
+def design_check(sample: Sample) -> Floats:
+    """Return some fitted rows, by which a load proves that it rebuilt the same design."""
+    rows = sample.rows
+    spread = np.unique(np.linspace(0, len(rows) - 1, _CHECKED_ROWS).astype(np.int64))
+    arrays: list[Any] = [rows.y, *rows.offset.values(), *rows.exog.values()]
+    return np.column_stack([array[spread] for array in arrays])
+
+
+def _refuse(value: Any) -> Any:
+    raise UnsavableError(f"a {type(value).__name__} object")
+
+
+def _class_name(value: Any) -> str:
+    if type(value).__module__.partition(".")[0] != _PACKAGE:
+        _refuse(value)
+    return type(value).__name__
+
+
+def _take_out_references(state: dict[str, Any]) -> dict[str, list[str] | None]:
+    """Remove the captured names that are not data, and return where each can be imported."""
+    captured = state.get("request", {}).get("captured", {})
+    references = {}
+    for name, value in list(captured.items()):
+        try:
+            Encoder(_refuse)(value)
+        except UnsavableError:
+            references[name] = _import_path(captured.pop(name))
+    return references
+
+
+def _import_path(value: Any) -> list[str] | None:
+    """Return a module and the attribute of it that is `value`, if there are such."""
+    if isinstance(value, ModuleType):
+        return [value.__name__]
+    name = getattr(value, "__name__", "")
+    # A ufunc may not say which module it is from.
+    for module in (getattr(value, "__module__", None), "numpy", "scipy.special"):
+        if module != "__main__" and vars(sys.modules.get(module or "", sys)).get(name) is value:
+            return [str(module), name]
+    return None
+
+
+@contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` once all of it is on the disk."""
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot save to {path}: it is a folder or a device, not a file.")
+    draft = target.with_name(f".qreg-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
