@@ -65,7 +65,7 @@ def plot_bands(
             draw_curve(ax, profile, group, middle, steps and not probability, linewidth=1.8)
     colour = profile.groups[0].colour if by is None else GREY
     entries: list[tuple[Any, str]] = [
-        (Line2D([], [], color=group.colour, linewidth=3), f"{by} = {group.label}")
+        (Line2D([], [], color=group.colour, linewidth=3), group.label)
         for group in profile.groups
         if by is not None
     ]

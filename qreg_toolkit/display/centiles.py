@@ -32,7 +32,7 @@ def draw_centiles(
                 draw_curve(ax, profile, group, y, steps, linewidth=width, linestyle=dashes)
     if profile.by is not None:
         handles = ax.lines[-len(levels) * len(curves) + len(levels) // 2 :: len(levels)]
-        add_legend(ax, handles, [escape_plot(f"{profile.by} = {g.label}") for g in profile.groups])
+        add_legend(ax, handles, [escape_plot(group.label) for group in profile.groups])
     below = "at or below" if steps else "below"
     labels = [
         f"{ordinal(level)} ({share:.1%} {below})"

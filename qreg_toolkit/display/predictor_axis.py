@@ -44,8 +44,8 @@ def check_column(sample: Sample, name: Any, argument: str) -> Any:
 
 
 def is_category(sample: Sample, name: Any) -> bool:
-    """Say whether the model takes this column as a category."""
-    return name in sample.predictors and sample.predictors[name].kind == "category"
+    """Say whether the model knows this column only at certain levels."""
+    return name in sample.predictors and bool(sample.predictors[name].levels)
 
 
 class PredictorAxis:
@@ -146,9 +146,8 @@ class PredictorAxis:
 
 def _few_levels(sample: Sample, name: Any) -> list[Any] | None:
     """Return the levels of a category, or of a number that is only ever one of two values."""
-    levels = sample.predictors[name].levels if name in sample.predictors else None
-    if levels is not None and len(levels):
-        return list(levels)
+    if is_category(sample, name):
+        return list(sample.predictors[name].levels)
     column = sample.frame[name]
     low, high = column.min(), column.max()
     two_valued = ((column == low) | (column == high)).all()

@@ -75,7 +75,6 @@ class Profile:
                 raise InputError(f"at takes one value for {name!r}; for several, add by={name!r}.")
         typical = sample.typical(at)
         self.held = {name: typical[name] for name in typical if name not in (axis.name, by)}
-        self._stated = dict.fromkeys([*at, *size_columns(sample), *varying_predictors(sample)])
         self.width = CATEGORY_WIDTH / len(memberships)
         self.groups = []
         along = sample.frame[[] if axis.name is None else [axis.name]]
@@ -90,7 +89,8 @@ class Profile:
             frame = frame[[name for name in typical if name in frame]]
             shift = (number - (len(memberships) - 1) / 2) * self.width * (axis.levels is not None)
             places = axis.positions(grid) + shift
-            self.groups.append(Group(format_value(value), colour, members, frame, places, shift))
+            label = describe({by: value})
+            self.groups.append(Group(label, colour, members, frame, places, shift))
 
     def evaluate(self, predict: Callable[[pd.DataFrame], Any]) -> list[Floats]:
         """Return each group's predictions, found in one call."""
@@ -104,7 +104,7 @@ class Profile:
         from matplotlib.ticker import MaxNLocator
 
         earlier = ax.dataLim.intervaly.copy()
-        y, notes = self.sample.rows.y, [self._held_note()]
+        y, notes = self.sample.rows.y, [held_note(self.sample, self.held)]
         self.axis.label(ax)
         shown = self._draw_points(ax) if points else np.empty(0)
         yield
@@ -125,8 +125,7 @@ class Profile:
         label_axes(ax, y=name)
         if high - low >= 1 and np.all(y == np.round(y)) and not np.isin(y, (0, 1)).all():
             ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-        if note := " ".join(filter(None, notes)):
-            add_note(ax, note)
+        add_note(ax, " ".join(filter(None, notes)))
 
     def _draw_points(self, ax: "Axes") -> Floats:
         """Draw a sample of the rows, and return their responses."""
@@ -146,34 +145,58 @@ class Profile:
             )
         return y[np.any([group.members[kept] for group in self.groups], axis=0)]
 
-    def _held_note(self) -> str:
-        names = [name for name in self._stated if name in self.held]
-        stated = [f"{name} = {format_value(self.held[name], 4)}" for name in names[:MAX_STATED]]
-        if len(names) > MAX_STATED:
-            stated.append(f"and {len(names) - MAX_STATED} more at typical values")
-        return f"Held at {', '.join(stated)}." if stated else ""
+
+def held_note(sample: Sample, held: Mapping[str, Any]) -> str:
+    """Return the sentence that states the values of the columns that a plot does not vary."""
+    typical = sample.typical()
+    chosen = [name for name in held if held[name] != typical[name]]
+    relevant = dict.fromkeys([*chosen, *size_columns(sample), *varying_predictors(sample)])
+    names = [name for name in relevant if name in held]
+    stated = describe({name: held[name] for name in names[:MAX_STATED]})
+    if len(names) > MAX_STATED:
+        stated += f", and {len(names) - MAX_STATED} more at typical values"
+    return f"Held at {stated}." if names else ""
+
+
+def describe(values: Mapping[str, Any]) -> str:
+    """Write values as "age = 40, sex = F"."""
+    return ", ".join(f"{name} = {format_value(value, 4)}" for name, value in values.items())
+
+
+def representative_values(sample: Sample, name: Any) -> list[Any]:
+    """Return all of a column's few values, or else its 10th, 50th and 90th percentiles."""
+    column = sample.frame[name]
+    if is_category(sample, name):
+        return list(sample.predictors[name].levels)
+    if column.nunique() <= 5:
+        return sorted(column.unique())
+    return list(column.quantile([0.1, 0.5, 0.9], interpolation="nearest").unique())
+
+
+def representative_rows(sample: Sample, most: int) -> pd.DataFrame:
+    """Return typical rows, which differ in one predictor if `most` allows several."""
+    typical, name = sample.typical(), PredictorAxis(sample).name
+    if name is None or most == 1:
+        return pd.DataFrame(typical, index=[0])
+    return pd.DataFrame({**typical, name: representative_values(sample, name)[:most]})
 
 
 def _memberships(sample: Sample, by: Any, chosen: Any) -> list[tuple[Any, Booleans]]:
     """Return each value of `by` to draw, with the rows that belong to it."""
     if by is None:
         return [(None, np.ones(len(sample.rows), dtype=bool))]
-    column, category = sample.frame[by], is_category(sample, by)
-    if chosen is not None:
+    if chosen is None:
+        values = representative_values(sample, by)
+    else:
         listed = chosen if np.ndim(chosen) else [chosen]
         values = [sample.typical({by: value})[by] for value in listed]
-    elif category:
-        values = list(sample.predictors[by].levels)
-    elif column.nunique() <= 5:
-        values = sorted(column.unique())
-    else:
-        values = list(column.quantile([0.1, 0.5, 0.9], interpolation="nearest").unique())
     if not 0 < len(values) <= MAX_GROUPS:
         raise InputError(
             f"by={by!r} would draw {len(values)} groups; one plot can show 1 to {MAX_GROUPS}. "
             f"Choose them with at={{{by!r}: [...]}}."
         )
-    if category:
+    column = sample.frame[by]
+    if is_category(sample, by):
         return [(value, (column == value).to_numpy()) for value in values]
     nearest = np.argmin([(column - value).abs().to_numpy() for value in values], axis=0)
     return [(value, nearest == number) for number, value in enumerate(values)]

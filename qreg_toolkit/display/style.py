@@ -105,10 +105,18 @@ def add_legend(ax: "Axes", *entries: Any, **options: Any) -> Any:
 
 
 def add_note(ax: "Axes", text: str) -> None:
-    """Write small print under the axes, or above them if no layout engine will make room."""
+    """Add small print under the axes, or above them if no layout engine will make room."""
+    if not text:
+        return
+    lines = wrap_label(text, int(1.2 * characters_across(ax)))
+    for earlier in ax.texts:
+        if earlier.get_gid() == "note":
+            if lines not in earlier.get_text():
+                earlier.set_text(f"{earlier.get_text()}\n{lines}")
+            return
     below = ax.figure.get_layout_engine() is not None
     ax.annotate(
-        wrap_label(text, int(1.2 * characters_across(ax))),
+        lines,
         (0, 0 if below else 1),
         xycoords=("axes fraction", ax.xaxis.label) if below else "axes fraction",
         xytext=(0, -5 if below else 0),
@@ -117,6 +125,7 @@ def add_note(ax: "Axes", text: str) -> None:
         va="top" if below else "center",
         fontsize="small",
         color=GREY,
+        gid="note",
     )
 
 

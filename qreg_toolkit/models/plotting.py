@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arguments import check_levels
+from ..arguments import Seed, check_levels
+from ..errors import InputError
 from .diagnostics import CENTILE_LEVELS, Diagnostics
 
 if TYPE_CHECKING:
@@ -98,4 +100,63 @@ class Plots(Diagnostics):
         shares = self.centile_shares(q=levels).to_numpy()
         ax = new_axes(ax, size=(7.4, 4.8))
         draw_centiles(ax, profile, levels, curves, shares, steps=steps, points=points)
+        return ax
+
+    def plot_distribution(
+        self,
+        data: Any = None,
+        *,
+        kind: str = "cdf",
+        ax: "Axes | None" = None,
+        draws: int = 8,
+        rng: Seed = 0,
+    ) -> "Axes":
+        """Plot the distribution of the response at a few rows.
+
+        Parameters
+        ----------
+        data : frame, optional
+            At most 12 rows. By default the first continuous predictor stands at its 10th, 50th and
+            90th percentiles, and the others at typical values.
+        kind : {"cdf", "quantile", "density", "draws"}
+            "draws" shows uniform draws crossing to the distribution function and dropping to
+            their values.
+        ax : Axes, optional
+        draws : int
+            The number of those draws.
+        rng : int or Generator
+            Their source.
+
+        Returns
+        -------
+        Axes
+        """
+        from ..display.distribution import MAX_CURVES, plot_distribution
+        from ..display.profile import describe, held_note, representative_rows
+        from ..display.style import add_note
+
+        if data is None:
+            data = representative_rows(self.sample, 1 if kind == "draws" else MAX_CURVES)
+        rows = self._rows(data, self.distribution_roles)
+        if rows.complete is not None:
+            label = rows.index[~rows.complete][0]
+            raise InputError(f"Row {label} has a missing value, so it has no distribution to draw.")
+        if not 0 < len(rows) <= MAX_CURVES:
+            raise InputError(f"One plot can show 1 to {MAX_CURVES} rows, not {len(rows):,}.")
+        frame: pd.DataFrame = rows.frame[list(self.sample.typical())]
+        differs = frame.nunique() > 1
+        labels = [describe(row) for row in frame.loc[:, differs].to_dict("records")]
+        if not 0 < differs.sum() <= 3:
+            labels = [f"Row {label}" for label in rows.index]
+        ax = plot_distribution(
+            self._distribution(rows),
+            labels if len(rows) > 1 else None,
+            kind=kind,
+            response=self.sample.response.name,
+            ax=ax,
+            draws=draws,
+            rng=rng,
+        )
+        held = {name: frame[name].iloc[0] for name in frame if not differs[name]}
+        add_note(ax, held_note(self.sample, held))
         return ax
