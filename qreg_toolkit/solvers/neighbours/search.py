@@ -1,13 +1,13 @@
 """The rows near each query, with their kernel weights, in batches of bounded size."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from ...arguments import Floats, Integers
+from ...arguments import Booleans, Floats, Integers
 from ...compiled import kernel
 from ...parallel import parallel_map, row_slices
 from .tree import Tree, build_tree, search
@@ -114,21 +114,28 @@ class Neighbours:
         chunk: int = 512,
     ) -> Floats:
         """Stack `function`'s answers, each of this `shape`, with NaN for an empty window."""
-        answers, tree = np.full((len(queries), *shape), np.nan), self.tree
+        answers = np.full((len(queries), *shape), np.nan)
+        self.tree  # noqa: B018  (built once, before the threads need it)
 
         def answer(part: slice) -> None:
-            for batch in self._batches(tree, queries, part, window):
+            for batch in self.batches(queries, window, part):
                 answers[batch.queries] = function(batch)
 
         parallel_map(answer, row_slices(len(queries), chunk))
         return answers
 
-    def _batches(self, tree: Tree, queries: Places, part: slice, window: Window) -> Iterator[Batch]:
+    def filled(self, queries: Places, window: Window) -> Booleans:
+        """Say which queries have a neighbour of positive weight; the nearest one settles it."""
+        return self.map(lambda batch: batch.weights[:, 0], queries, replace(window, k=1)) >= 0
+
+    def batches(self, queries: Places, window: Window, part: slice) -> Iterator[Batch]:
+        """Yield the neighbourhoods of a part of the queries, in order."""
+        tree, adaptive = self.tree, window.bandwidth is None
         room = BATCH_CELLS + 2 * len(self.places)
         found, squares = np.empty(room, np.int64), np.empty(room)
         k = min(window.k or 0, len(self.places))
         shape = KERNELS.index(window.kernel)
-        sds = GAUSSIAN_REACH_OF_K if k else GAUSSIAN_REACH
+        sds = GAUSSIAN_REACH_OF_K if adaptive else GAUSSIAN_REACH
         start = part.start
         while start < part.stop:
             rest = queries[start : part.stop]
@@ -139,7 +146,7 @@ class Neighbours:
             )
             width = np.diff(ends[: done + 1]).max()
             rows, weights = np.empty((done, width), np.int64), np.zeros((done, width))
-            filled = _weigh(found, squares, ends, rims, shape, sds, k > 0, rows, weights)
+            filled = _weigh(found, squares, ends, rims, shape, sds, adaptive, rows, weights)
             if not filled.all():
                 rows, weights = rows[filled], weights[filled]
             if self.weights is not None:
@@ -160,7 +167,7 @@ def _weigh(
     never_empty: bool,
     rows: Integers,
     weights: Floats,
-) -> np.ndarray:
+) -> Booleans:
     """Lay ragged neighbourhoods out as rows and weights, and say which have any weight."""
     filled = np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):

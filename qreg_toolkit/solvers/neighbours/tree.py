@@ -195,5 +195,7 @@ def search(
         widest = max(widest, count)
         if i and (i + 1) * widest > most_cells:
             return i
+        if radius < np.inf:
+            reach = radius
         ends[i + 1], rims[i] = ends[i] + count, reach - ROUNDING * (size + reach)
     return len(queries)

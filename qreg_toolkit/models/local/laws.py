@@ -1,0 +1,109 @@
+"""The empirical distributions of neighbourhoods, evaluated without holding them all."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+from ...distributions import Blockwise, Distribution, Empirical
+from ...distributions.base import columns
+from ...distributions.quadrature import Rule
+from ...solvers.neighbours import Batch, Neighbours, Places, SortedRows, Window
+
+
+class SlidingWindows(Distribution):
+    """Equal weights on runs of sorted rows, none of them empty."""
+
+    support_kind = "discrete"
+    _per_row = ("runs",)
+
+    def __init__(self, line: SortedRows, runs: Integers) -> None:
+        self.line, self.runs, self._n_rows = line, runs, len(runs)
+
+    def _answer(self, question: str, values: Floats) -> Floats:
+        arguments = np.broadcast_to(values, (len(values), len(self))).T
+        return self.line.answer(question, np.broadcast_to(self.runs, (len(self), 3)), arguments).T
+
+    def _cdf(self, y: Floats) -> Floats:
+        return self._answer("cdf", y)
+
+    def _cdf_below(self, y: Floats) -> Floats:
+        return self._answer("cdf_below", y)
+
+    def _ppf(self, u: Floats) -> Floats:
+        return self._answer("ppf", u)
+
+    def _crps(self, y: Floats) -> Floats:
+        return self._answer("crps", y)
+
+    def _mass(self, y: Floats) -> Floats:
+        return self._cdf(y) - self._cdf_below(y)
+
+    def _log_likelihood(self, y: Floats) -> Floats:
+        return np.log(self._mass(y))
+
+    def _support(self) -> tuple[Any, Any]:
+        low, high = self._ppf(np.array([[0.0], [1.0]]))
+        return low, high
+
+    def _mean(self) -> Floats:
+        return self.line.moments(self.runs)[:, 0]
+
+    def _var(self) -> Floats:
+        return self.line.moments(self.runs)[:, 1]
+
+    def _rule(self, cut: Floats) -> Rule:
+        first, past, skip = self.runs.T[:, :, None]
+        places = first + np.arange((past - first).max())
+        weights = (places < past) & (places != skip)
+        return Empirical(self.line.y[np.minimum(places, past - 1)], weights)._rule(cut)
+
+    def _block_shape(self) -> tuple[int, int]:
+        # A sweep passes over the fitted rows once, however many queries it serves.
+        return 1 << 20, 1 << 22
+
+
+class Neighbourhoods(Blockwise):
+    """Kernel weights on the rows near each query, none of them empty."""
+
+    def __init__(self, neighbours: Neighbours, y: Floats, queries: Places, window: Window) -> None:
+        self.neighbours, self.y, self.queries, self.window = neighbours, y, queries, window
+        super().__init__(len(queries), self._padded, block_rows=1 << 15, support_kind="discrete")
+
+    def _empirical(self, batch: Batch) -> Empirical:
+        equal = (batch.weights == 1).all()
+        return Empirical(self.y[batch.rows], None if equal else batch.weights)
+
+    def _padded(self, positions: Integers) -> Empirical:
+        queries = self.queries[positions]
+        batches = list(self.neighbours.batches(queries, self.window, slice(0, len(queries))))
+        values, weights = np.zeros((2, len(queries), max(b.rows.shape[1] for b in batches)))
+        for batch in batches:
+            values[batch.queries] = self.y[batch.rows[:, :1]]
+            cells = batch.queries, slice(batch.rows.shape[1])
+            values[cells], weights[cells] = self.y[batch.rows], batch.weights
+        return Empirical(values, weights)
+
+    def _apply(
+        self, work: Callable[[Distribution, Any], Any], n_lines: int, shared: bool = False
+    ) -> Floats:
+        """Work batch by batch; if all rows share the question, once for each different query."""
+        queries = self.queries[np.broadcast_to(self.positions, len(self))]
+        queries, inverse = queries.distinct() if shared else (queries, slice(None))
+
+        def answer(batch: Batch) -> Floats:
+            with np.errstate(all="ignore"):
+                lines = work(self._empirical(batch), batch.queries)
+            return np.broadcast_to(lines, (n_lines, len(batch.queries))).T
+
+        return self.neighbours.map(answer, queries, self.window, (n_lines,))[inverse].T
+
+    def _guarded(self, method: str, values: Floats) -> Floats:
+        def work(part: Distribution, rows: Any) -> Floats:
+            return part._guarded(method, columns(values, rows))
+
+        return self._apply(work, len(values), shared=values.shape[-1] == 1)
+
+    def _of_rows(self, method: str) -> Floats:
+        return self._apply(lambda part, _: getattr(part, method)(), 1, shared=True)[0]

@@ -1,0 +1,139 @@
+"""A fitted local model."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...arguments import Booleans, Floats
+from ...design import Rows
+from ...design.variables import predictor_variables
+from ...distributions import Distribution, with_missing_rows
+from ...errors import InputError, warn
+from ...solvers.neighbours import Places
+from ..base import Results
+from .estimator import Estimator
+
+
+class LocalResults(Results):
+    """A local fit. A row whose window holds no fitted row gets NaN, with a warning."""
+
+    @property
+    def k(self) -> int | None:
+        """The number of neighbours, as given or chosen; None if there is a bandwidth."""
+        return self.estimates["k"]
+
+    @property
+    def bandwidth(self) -> Any:
+        """The bandwidth as given, or None."""
+        return self.model.options["bandwidth"]
+
+    @property
+    def cv_loss(self) -> pd.Series:
+        """The leave-one-out pinball loss of each k that was tried; empty if none was."""
+        sizes = pd.Index(self.estimates["sizes"], dtype=np.int64, name="k")
+        return pd.Series(self.estimates["losses"], sizes, dtype=np.float64, name="pinball")
+
+    @property
+    def title(self) -> str:
+        family, shape = self.model.family, ("constant", "linear")[self.model.options["degree"]]
+        if family is not None:
+            return f"Local {shape} {family.name.replace('_', ' ')} likelihood"
+        if shape == "linear":
+            return "Local linear quantile regression"
+        return "Moving window" if self.k is None else "Nearest neighbours"
+
+    def predict_parameters(self, data: Any = None) -> pd.DataFrame:
+        """Predict the parameters of the assumed family.
+
+        Parameters
+        ----------
+        data : frame, optional
+            New rows; by default the fitted ones.
+
+        Returns
+        -------
+        DataFrame
+            ``mean``, then ``dispersion``, ``alpha`` or ``precision`` if the family has one. A
+            Gaussian's dispersion is its variance.
+        """
+        if (family := self.model.family) is None:
+            raise InputError(
+                "This fit assumes no distribution, so has no parameters. Give family=."
+            )
+        second = "dispersion" if family.has_dispersion else family.parameter_name
+        names = ["mean", second] if second else ["mean"]
+
+        def parameters(rows: Rows) -> Floats:
+            return self._answer(rows, self._estimator.parameters)[:, : len(names)]
+
+        return self._by_row(data, (), parameters, names)
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return self.model.estimator(self.k, self.estimates["power"])
+
+    def _queries(self, rows: Rows) -> tuple[Places, Booleans | None]:
+        """Return the rows that have neighbours, and which those are unless they all do."""
+        if not len(rows):
+            return self._estimator.neighbours.places[:0], None
+        queries = self.model.space.places(predictor_variables(self.sample, rows))
+        if (filled := self._estimator.filled(queries)).all():
+            return queries, None
+        warn(
+            f"The window is empty for {np.sum(~filled):,} of {len(filled):,} rows, so their "
+            "answers are NaN. Widen bandwidth, or use k."
+        )
+        return queries[np.flatnonzero(filled)], filled
+
+    def _answer(self, rows: Rows, compute: Callable[[Places], Floats]) -> Floats:
+        queries, filled = self._queries(rows)
+        values = compute(queries)
+        if filled is None:
+            return values
+        spread = np.full((len(filled), *values.shape[1:]), np.nan)
+        spread[filled] = values
+        return spread
+
+    def _predict(self, rows: Rows) -> Floats:
+        return self._answer(rows, self._estimator.mean)
+
+    def _quantiles(self, rows: Rows, levels: Floats) -> Floats:
+        return self._answer(rows, lambda queries: self._estimator.quantiles(queries, levels))
+
+    def _distribution(self, rows: Rows) -> Distribution:
+        queries, filled = self._queries(rows)
+        return with_missing_rows(self._estimator.distribution(queries), filled)
+
+    def _facts(self) -> list[tuple[str, Any]]:
+        options, space, width = self.model.options, self.model.space, self.bandwidth
+        if isinstance(width, dict):
+            width = [f"{name} {value:g}" for name, value in width.items()]
+        elif width is not None and len(space.scales) > 1:
+            width = f"{width:g} standard deviations"
+        facts = [
+            ("Neighbours (k)", self.k),
+            ("Bandwidth", width),
+            ("Chosen by", "cross-validation" if len(self.cv_loss) else None),
+            ("Kernel", options["kernel"]),
+            ("Degree", options["degree"]),
+            ("Tweedie power", self.estimates["power"]),
+            ("Matched exactly", space.matched or None),
+            ("Matched where possible", space.mixed or None),
+        ]
+        return [(label, value) for label, value in facts if value is not None]
+
+    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
+        if not len(losses := self.cv_loss):
+            return []
+        table = losses.to_frame().assign(chosen=np.where(losses.index == self.k, "<", ""))
+        return [("Leave-one-out loss", table)]
+
+    def _notes(self) -> list[str]:
+        if len(self.cv_loss) > 1 and self.k == self.cv_loss.index[-1]:
+            return [
+                "The largest k tried did best: the response changes little with the predictors."
+            ]
+        return []

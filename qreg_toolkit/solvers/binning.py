@@ -1,0 +1,131 @@
+"""Cells along one variable, and the table of counts that two such axes make."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..arguments import Floats, Integers
+from ..compiled import kernel
+from ..parallel import parallel_map, row_slices
+
+Kind = Literal["linear", "rank", "discrete", "category"]
+
+# A number is discrete if it has at most this many values, each seen this often on average.
+MOST_VALUES, LEAST_REPEATS = 32, 5
+# A range this many times that of a normal sample with the same quartiles would crush the bulk.
+LONG_TAILS = 2
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A partition of one variable.
+
+    Attributes
+    ----------
+    cuts : ndarray
+        The largest value that each cell but the last takes, in the variable's own units.
+    values : ndarray
+        A value that stands for each cell, in the same units.
+    edges, centres : ndarray
+        Where the cells lie on the scale used for smoothing and plotting.
+    """
+
+    kind: Kind
+    cuts: Floats
+    values: Floats
+    edges: Floats
+    centres: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def widths(self) -> Floats:
+        return np.diff(self.edges)
+
+    def kernel(self, bandwidth: float) -> Floats:
+        """Return the Gaussian weight, 1 at its peak, that each cell gives to each other."""
+        if self.kind == "category" or bandwidth == 0:
+            return np.eye(len(self))
+        squares = (np.subtract.outer(self.centres, self.centres) / bandwidth) ** 2
+        # Cutting the tails off keeps subnormal numbers, which are slow, out of the products.
+        return np.where(squares < 64, np.exp(-0.5 * np.minimum(squares, 64)), 0)
+
+
+def category_cells(n_levels: int) -> Cells:
+    """Return one cell for each of the codes 0, 1, ..."""
+    codes = np.arange(n_levels, dtype=np.float64)
+    return Cells("category", codes[:-1], codes, np.arange(n_levels + 1) - 0.5, codes)
+
+
+def number_cells(ordered: Floats, size: int, scale: str) -> Cells:
+    """Return about `size` cells for sorted numbers, on a "linear", "rank" or "auto" scale."""
+    n, low, high = len(ordered), ordered[0], ordered[-1]
+    rises = ordered[1:] > ordered[:-1]
+    few = np.count_nonzero(rises) < min(MOST_VALUES, n // LEAST_REPEATS)
+    usual = (ordered[3 * n // 4] - ordered[n // 4]) * ndtri(1 - 0.5 / n) / ndtri(0.75)
+    if few:
+        distinct = np.append(low, ordered[1:][rises])
+        usual = 2 * np.median(np.diff(distinct)) * len(distinct)
+    if scale == "rank" or (scale == "auto" and high - low > LONG_TAILS * usual):
+        return rank_cells(ordered, size)
+    if few:
+        padded = np.pad(distinct, 1, mode="reflect", reflect_type="odd")
+        return Cells("discrete", distinct[:-1], distinct, _midpoints(padded), distinct)
+    if low.is_integer() and high.is_integer() and (ordered == np.rint(ordered)).all():
+        # Each cell spans equally many whole numbers, or the counts would ripple.
+        step = np.ceil((high - low + 1) / size)
+        edges = low - 0.5 + step * np.arange((high - low) // step + 2)
+    else:
+        edges = np.linspace(low, high, size + 1)
+    return Cells("linear", edges[1:-1], _midpoints(edges), edges, _midpoints(edges))
+
+
+def rank_cells(ordered: Floats, size: int) -> Cells:
+    """Return cells of equal probability for sorted numbers. Tied values are never parted."""
+    n = len(ordered)
+    marks = ordered[-(-np.arange(1, size + 1) * n // size) - 1]
+    first, past = np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, side="right")
+    # A value that fills half a cell gets one of its own.
+    ranks = np.unique(np.concatenate([[0], past, first[past - first > max(1, n / size / 2)]]))
+    middles = ordered[(ranks[:-1] + ranks[1:] - 1) // 2]
+    return Cells("rank", ordered[ranks[1:-1] - 1], middles, ranks / n, _midpoints(ranks / n))
+
+
+def cross_tabulate(x: Floats, y: Floats, x_cells: Cells, y_cells: Cells) -> Integers:
+    """Count the rows in each pair of cells; y runs down the table and x across it."""
+    x_cuts, y_cuts = _padded(x_cells.cuts), _padded(y_cells.cuts)
+
+    def count(rows: slice) -> Integers:
+        table = np.zeros((len(y_cells), len(x_cells)), np.int64)
+        _add_counts(x[rows], y[rows], x_cuts, y_cuts, table)
+        return table
+
+    return np.sum(parallel_map(count, row_slices(len(x), 1 << 18)), axis=0)
+
+
+def _midpoints(edges: Floats) -> Floats:
+    return (edges[:-1] + edges[1:]) / 2
+
+
+def _padded(cuts: Floats) -> Floats:
+    """Lengthen `cuts` to a power of two, so that bisection needs no branch."""
+    return np.append(cuts, np.full((1 << len(cuts).bit_length()) - len(cuts), np.inf))
+
+
+@kernel
+def _cell_of(value: float, cuts: Floats) -> int:
+    cell, step = 0, len(cuts) >> 1
+    while step:
+        cell += step & -np.int64(cuts[np.uint64(cell + step - 1)] < value)
+        step >>= 1
+    return cell
+
+
+@kernel
+def _add_counts(x: Floats, y: Floats, x_cuts: Floats, y_cuts: Floats, table: Integers) -> None:
+    for row in range(len(x)):
+        table[_cell_of(y[row], y_cuts), _cell_of(x[row], x_cuts)] += 1
