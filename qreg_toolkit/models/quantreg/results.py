@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...arguments import Booleans, Floats
+from ...inference.quantile.covariance import ProcessCovariance, variances
+from ...inference.quantile.rows import Process
+from ...inference.quantile.sandwich import classical_sandwich
 from ..coefficients import Coefficients
 from .curves import QuantileCurves
 
@@ -44,6 +47,14 @@ class QuantileCoefficients(QuantileCurves, Coefficients):
             table.insert(0, "q", self.q)
         return table
 
+    def _coefficient_tables(self) -> list[tuple[str, pd.DataFrame]]:
+        """Return a titled table of coefficients for each level."""
+        table, count = self._coefficient_table(), len(self._terms)
+        return [
+            (f"Coefficients at q = {q:.10g}", table[k * count :][:count].set_axis(self._terms))
+            for k, q in enumerate(self.levels)
+        ]
+
 
 class QuantRegResults(QuantileCoefficients):
     """A fitted linear quantile regression, at one level or several."""
@@ -53,5 +64,25 @@ class QuantRegResults(QuantileCoefficients):
         return "Quantile regression"
 
     @cached_property
+    def _sampling(self) -> ProcessCovariance:
+        weighted = "weights" in self.sample.rows.roles
+        process = Process(self.model.solver, self.levels, self.estimates["coefficients"], weighted)
+        return classical_sandwich(process, self.fit_options["cov_type"] or "nid")
+
+    @cached_property
     def _covariance(self) -> Floats:
-        raise NotImplementedError
+        return self._sampling.joint(self.model.whitened().to_original)
+
+    @cached_property
+    def _variances(self) -> Floats:
+        return variances(self.model.whitened().to_original, self._sampling.blocks()).ravel()
+
+    @property
+    def _reference_df(self) -> float:
+        return self._sampling.df
+
+    def _facts(self) -> list[tuple[str, Any]]:
+        return [("Covariance", self.fit_options["cov_type"] or "nid")]
+
+    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
+        return self._coefficient_tables() + super()._tables()

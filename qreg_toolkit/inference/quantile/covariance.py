@@ -1,0 +1,64 @@
+"""The covariance of quantile regression coefficients, at one level or jointly over several.
+
+Everything is held in whitened coordinates, where the matrices are well conditioned in any units.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+from ...errors import EstimationError
+
+
+@dataclass(kw_only=True)
+class ProcessCovariance(ABC):
+    """The sampling covariance of the whitened coefficients γ(q) over the fitted levels.
+
+    Attributes
+    ----------
+    df : float
+        Degrees of freedom of the t reference distribution.
+    failures : dict
+        For the position of each level that has no standard errors, a sentence that says why.
+    notes : list of str
+        Reservations about the errors that there are.
+    """
+
+    levels: Floats
+    df: float
+    failures: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @abstractmethod
+    def _blocks(self) -> Floats:
+        """Return levels × rank × rank: each level's own covariance."""
+
+    @abstractmethod
+    def _joint(self, contrasts: Floats, positions: Integers) -> Floats:
+        """Return the joint covariance of ``contrasts @ γ`` at these levels."""
+
+    def blocks(self) -> Floats:
+        """Return each level's own covariance, which is NaN for a level that has none."""
+        blocks = self._blocks()
+        blocks[list(self.failures)] = np.nan
+        return blocks
+
+    def joint(self, contrasts: Floats, positions: Integers | None = None) -> Floats:
+        """Return the covariance of ``contrasts @ γ(q)``, stacked level after level."""
+        positions = np.arange(len(self.levels)) if positions is None else positions
+        for position in set(self.failures).intersection(positions.tolist()):
+            raise EstimationError(self.failures[position])
+        covariance = self._joint(contrasts, positions)
+        return (covariance + covariance.T) / 2
+
+
+def variances(contrasts: Floats, blocks: Floats) -> Floats:
+    """Return levels × contrasts variances, from each level's own covariance."""
+    return np.einsum("kij,ij->ki", contrasts @ blocks, contrasts)
+
+
+def no_errors(q: float, reason: str) -> str:
+    """Return the message for a level that has no standard errors."""
+    return f"There are no standard errors at q={q:g}: {reason}"

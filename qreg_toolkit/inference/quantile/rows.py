@@ -1,0 +1,121 @@
+"""A fitted quantile regression as the passes of its covariances see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...arguments import Floats
+from ...parallel import row_slices
+from ...solvers.blocks import Block, total
+from ...solvers.quantile import QuantileSolver
+from ...solvers.whitening import Whitened, whiten
+
+# Rows are worked on in pieces of this many cells, which stay in the cache.
+_PIECE_CELLS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Process:
+    """Levels × columns `coefficients`, with the solver that can refit them."""
+
+    solver: QuantileSolver
+    levels: Floats
+    coefficients: Floats
+    weighted: bool
+
+    @property
+    def whitened(self) -> Whitened:
+        return self.solver.whitened
+
+    @property
+    def n_rows(self) -> int:
+        return self.whitened.source.n_rows
+
+    @cached_property
+    def points(self) -> Floats:
+        """The coefficients on the columns of the whitened source."""
+        return self.on_source(self.coefficients)
+
+    def on_source(self, coefficients: Floats) -> Floats:
+        """Map levels × original columns to levels × columns of the whitened source."""
+        whitened = self.whitened
+        if whitened.source is whitened.original:
+            return coefficients
+        return whitened.from_original(coefficients.T).T
+
+    def points_at(self, levels: Floats) -> Floats:
+        """Fit other levels, which may repeat."""
+        distinct, places = np.unique(levels, return_inverse=True)
+        return self.on_source(self.solver.solve(distinct).coefficients)[places]
+
+    def rounding(self, points: Floats) -> Floats:
+        """Return, for each fit, the size below which a residual is only rounding."""
+        whitened = self.whitened
+        size = np.abs(points) @ np.sqrt(whitened.gram.diagonal())
+        if whitened.source is whitened.original:
+            return 1e-13 * size
+        return 1e-13 * size + 1e-15 * self._original_size
+
+    @cached_property
+    def _original_size(self) -> float:
+        # Terms that cancel in the original columns leave their rounding in the rotated ones.
+        return max(self.whitened.original.map(_largest_terms, self.coefficients))
+
+    def sum(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Sum ``function(piece, *args)`` over all rows."""
+        return total(self.whitened.source, _sum_pieces, function, *args)
+
+    def whiten(self, grams: Floats) -> Floats:
+        """Map sums of xxᵀ to whitened coordinates."""
+        transform = self.whitened.transform
+        return transform.T @ grams @ transform
+
+    def quantiles(self, shares: Any, function: Callable[..., Floats], *args: Any) -> Floats:
+        """Return the usual interpolated quantiles of ``function(block, *args)`` over all rows."""
+        source, n = self.whitened.source, self.n_rows
+        if n <= _PIECE_CELLS:
+            return np.quantile(np.concatenate(source.map(function, *args)), shares)
+        # An order statistic is a quantile regression on a constant, which gathers no rows.
+        places = np.multiply(shares, n - 1)
+        ranks = np.unique([np.floor(places), np.ceil(places)])
+        solver = QuantileSolver(whiten(source.derive(_as_response, function, *args)))
+        return np.interp(places, ranks, solver.solve((ranks + 0.5) / n).coefficients[:, 0])
+
+
+def weighted_gram(block: Block, weights: Any) -> Floats:
+    """Return Σ weight·xxᵀ, for weights that are not negative."""
+    scaled = block.exog.T * np.sqrt(weights)
+    return scaled @ scaled.T
+
+
+def residuals(block: Block, point: Floats, rounding: float) -> Floats:
+    """Return the residuals of one fit, with 0 for the rows that it passes through."""
+    values = block["endog"] - block.exog @ point
+    values[np.abs(values) <= rounding + 1e-13 * np.abs(block["endog"])] = 0
+    return values
+
+
+def _sum_pieces(block: Block, function: Callable[..., Any], *args: Any) -> Any:
+    width = len(block.columns)
+    first, *others = (
+        function(
+            Block(block.columns, block.arrays, block.start + rows.start, block.start + rows.stop),
+            *args,
+        )
+        for rows in row_slices(len(block), max(_PIECE_CELLS // (width + 1), 8 * width))
+    )
+    if isinstance(first, tuple):
+        return tuple(sum(parts[1:], parts[0]) for parts in zip(first, *others, strict=True))
+    return sum(others, first)
+
+
+def _largest_terms(block: Block, coefficients: Floats) -> float:
+    return float((np.abs(coefficients) @ np.abs(block.exog).mean(axis=0)).max())
+
+
+def _as_response(block: Block, function: Callable[..., Floats], *args: Any) -> dict[str, Floats]:
+    ones = np.ones(len(block))
+    return {"endog": function(block, *args), "exog": ones[:, None], "weights": ones}
