@@ -48,7 +48,7 @@ def test_stirling_remainder_matches_scipy():
 def test_score_and_curvature_are_derivatives_of_the_objective(name, default_link):
     x, y = simulate(name, 60)
     link = None if default_link else "cloglog" if name in ("binomial", "beta") else "sqrt"
-    family = make_family(name, link, 1.5 if name == "tweedie" else None)
+    family = make_family(name, link, 1.5 if name == "tweedie" else None, averaged=default_link)
     point = np.array([0.9, 0.1, 0.1, 0.7][: 3 + family.has_shape])
     source = ArrayRows(
         x, endog=y, weights=np.linspace(1, 6, 60), freq_weights=np.tile([1.0, 2], 30)

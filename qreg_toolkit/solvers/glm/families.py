@@ -49,17 +49,22 @@ class Family:
         The negative binomial's α, the Tweedie power or the beta precision.
     free : bool
         Whether `parameter` is estimated beside the coefficients.
+    averaged : bool
+        For counts: whether a row of variance weight w is the average of w counts. If not, the
+        weight multiplies its log-likelihood.
     """
 
     link: Link
     parameter: Any = None
     free: bool = False
+    averaged: bool = False
 
     name: ClassVar[str]
     parameter_name: ClassVar[str | None] = None
     default_link: ClassVar[str] = "log"
     # Whether the variance has a free factor. If not, the objective is on the χ² scale.
     has_dispersion: ClassVar[bool] = True
+    discrete: ClassVar[bool] = False
     mean_range: ClassVar[tuple[float, float]] = (0.0, math.inf)
 
     @property
@@ -136,6 +141,7 @@ class Gaussian(Family):
 class Poisson(Family):
     name = "poisson"
     has_dispersion = False
+    discrete = True
 
     def variance(self, mean: Floats) -> Floats:
         return mean
@@ -163,6 +169,7 @@ class Binomial(Family):
     name = "binomial"
     default_link = "logit"
     has_dispersion = False
+    discrete = True
     mean_range = (0.0, 1.0)
 
     def variance(self, mean: Floats) -> Floats:
@@ -245,6 +252,7 @@ class NegativeBinomial(Family):
     name = "negative_binomial"
     parameter_name = "alpha"
     has_dispersion = False
+    discrete = True
 
     @property
     def has_shape(self) -> bool:
@@ -274,6 +282,8 @@ class NegativeBinomial(Family):
     ) -> RowTerms:
         if not self.has_shape:
             return super().terms(y, eta, var_weights, curvature)
+        if var_weights is not None and not self.averaged:
+            return self.terms(y, eta, None, curvature).times(var_weights)
         mean, theta = self.mean(eta), 1 / self.parameter
         # A row of weight w is the average of w counts, whose sum has shape wθ.
         w: Any = 1.0 if var_weights is None else var_weights
@@ -375,8 +385,10 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def make_family(name: str, link: Any = None, parameter: float | None = None) -> Family:
+def make_family(
+    name: str, link: Any = None, parameter: float | None = None, averaged: bool = False
+) -> Family:
     """Return a family by name. A parameter that it has and is not given will be estimated."""
     kind = FAMILIES[check_choice(name, "family", FAMILIES)]
     free = kind.parameter_name is not None and parameter is None
-    return kind(make_link(kind.default_link if link is None else link), parameter, free)
+    return kind(make_link(kind.default_link if link is None else link), parameter, free, averaged)

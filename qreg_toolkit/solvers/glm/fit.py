@@ -166,7 +166,7 @@ def _solve(
         # Pearson's χ² of the binomial variance estimates the weight over 1 + φ.
         precision = max(weight / max(outcome.sums.pearson, 1e-300) - 1, 0.1)
         return problem, run(np.append(outcome.point, math.log(precision)))
-    excess, size = total(problem.source, _sum_excess_variance, plain.family, coefficients)
+    excess, size = total(problem.source, _sum_excess_variance, family, coefficients)
     if (alpha := max(excess / size)) > 0:
         mixed = run(np.append(outcome.point, -math.log(alpha)))
         if mixed.sums.objective < outcome.sums.objective - 1e-9:
@@ -217,7 +217,8 @@ def _sum_excess_variance(
 ) -> tuple[Floats, Floats]:
     """Sum two moment equations for α: its score at 0, and one that large counts do not rule."""
     y, mean = block["endog"], family.mean(linear_predictor(block, coefficients))
-    spread = variance_weights(block)
+    spread = variance_weights(block) if family.averaged else None
+    counts = block.get("freq_weights" if family.averaged else "weights", 1.0)
     excess = (y - mean) ** 2 * (1.0 if spread is None else spread) - y
-    influence = np.stack([np.ones_like(y), (1 + mean) ** -2]) * block.get("freq_weights", 1.0)
+    influence = np.stack([np.ones_like(y), (1 + mean) ** -2]) * counts
     return influence @ excess, influence @ mean**2

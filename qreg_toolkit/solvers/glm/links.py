@@ -4,6 +4,7 @@ statsmodels supplies every link but the three defaults. Those are written here b
 logit clip the mean at 2e-16, which makes a fit depend on the units of the response.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,7 @@ class StatsmodelsLink(Link):
         from statsmodels.genmod.families import links
 
         self.link = link
-        kind = type(link).__name__.lower()
-        self.name = _NAMES.get(kind, f"power({link.power:g})" if kind == "power" else kind)
+        self.name = link_name(link) or type(link).__name__
         self.unitless = isinstance(link, links.Logit | links.Log | links.LogC)
 
     def __call__(self, mean: Floats) -> Floats:
@@ -127,6 +127,10 @@ def make_link(link: Any) -> Link:
     if hasattr(link, "inverse_deriv"):
         link = link() if isinstance(link, type) else link
         return _OWN.get(link_name(link) or "") or StatsmodelsLink(link)
+    if isinstance(link, str) and (power := re.fullmatch(r"power\((-?\d*\.?\d+)\)", link)):
+        from statsmodels.genmod.families.links import Power
+
+        return StatsmodelsLink(Power(float(power[1]))) if float(power[1]) else _OWN["log"]
     name = check_choice(link, "link", _STATSMODELS_CLASSES)
     return _OWN.get(name) or StatsmodelsLink(_statsmodels_link(name))
 
@@ -135,7 +139,9 @@ def link_name(link: Any) -> str | None:
     """Return the name that `make_link` knows a statsmodels link by, if it has one."""
     if not type(link).__module__.startswith("statsmodels."):
         return None
-    return _NAMES.get(type(link).__name__.lower())
+    if (kind := type(link).__name__.lower()) == "power":
+        return f"power({np.format_float_positional(float(link.power), trim='-')})"
+    return _NAMES.get(kind)
 
 
 def _statsmodels_link(name: str) -> Any:

@@ -19,7 +19,7 @@ _FLAT = 1e-11
 
 
 class Outcome(NamedTuple):
-    """Where the iteration stopped. It is "diverged" if the optimum lies along `step` at infinity."""
+    """Where the iteration stopped; "diverged" if the optimum lies at infinity along `step`."""
 
     point: Floats
     status: Literal["converged", "diverged", "stalled", "maxiter", "invalid"]

@@ -11,7 +11,7 @@ from .families import Curvature, Family, RowTerms
 
 # A weighted copy of this many cells stays in the processor's cache while it is multiplied.
 _GRAM_CELLS = 1 << 16
-_ARRAYS = ("endog", "offset", "weights", "freq_weights")
+_ARRAYS = ("endog", "offset", "weights", "freq_weights", "var_weights")
 
 
 class Sums(NamedTuple):

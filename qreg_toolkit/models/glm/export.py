@@ -1,0 +1,60 @@
+"""A fitted GLM as a statsmodels results object."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.genmod import families
+from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResultsWrapper
+from statsmodels.tools.sm_exceptions import DomainWarning
+
+from ..model import total_offset
+from .specification import STATSMODELS_FAMILIES
+
+
+class Beta(families.Binomial):
+    """Gives a beta fit its mean function, since statsmodels has no such GLM family."""
+
+
+def to_statsmodels(result: Any) -> GLMResultsWrapper:
+    """Return statsmodels results with our coefficients, covariance and likelihood."""
+    sample, kept = result.sample, result._kept
+    rows, roles = sample.rows, sample.rows.roles
+    exog = pd.DataFrame(rows.exog["mean"][:, kept], rows.index, result._labels[kept], copy=True)
+    endog: Any = pd.Series(rows.y, rows.index, name=sample.response.name, copy=True)
+    if "trials" in roles:
+        endog = pd.concat([endog, (roles["trials"] - endog).rename("failures")], axis=1)
+    arrays = {name: roles.get(name) for name in ("exposure", "var_weights", "freq_weights")}
+    arrays["offset"] = total_offset(rows)
+    with warnings.catch_warnings():
+        # The fit has already kept every mean inside its range.
+        warnings.simplefilter("ignore", DomainWarning)
+        copies = {name: np.array(array) for name, array in arrays.items() if array is not None}
+        model = GLM(endog, exog, _family(result.family), **copies)
+
+    scale, covariance = result.scale, result._covariance[np.ix_(kept, kept)]
+    params = result._coefficients[kept]
+    model.scale, model.scaletype, model.mu = scale, scale, model.predict(params)
+    model.df_model, model.df_resid = result.df_model, result.df_resid
+    uses_t = bool(np.isfinite(result._reference_df))
+    exported = GLMResults(model, params, covariance / (scale or 1.0), scale, use_t=uses_t)
+    exported.cov_params_default, exported.cov_type = covariance, result.cov_type
+    exported.cov_kwds = {"description": f"Covariance ({result.cov_type}) from qreg_toolkit."}
+    exported.method, exported.converged = "Newton", result.converged
+    exported.fit_history = {"iteration": result.estimates["iterations"]}
+    for name in ("llf", "aic", "deviance", "pearson_chi2"):
+        exported._cache[name] = getattr(result, name)
+    exported._cache["bic_llf"] = result.bic
+    return GLMResultsWrapper(exported)
+
+
+def _family(family: Any) -> Any:
+    options = {"link": family.link.to_statsmodels(), "check_link": False}
+    if family.name == "beta":
+        return Beta(**options)
+    if family.name == "negative_binomial" and family.parameter == 0:
+        return families.Poisson(**options)
+    extra = {"negative_binomial": "alpha", "tweedie": "var_power"}.get(family.name)
+    options |= {extra: family.parameter} if extra else {}
+    return getattr(families, STATSMODELS_FAMILIES[family.name])(**options)
