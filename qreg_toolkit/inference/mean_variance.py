@@ -1,0 +1,179 @@
+"""The joint covariance of a mean and its variance, and a test for constant variance."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+from scipy.linalg import block_diag
+
+from ..arguments import Floats
+from ..errors import EstimationError
+from ..solvers.blocks import Block, total
+from ..solvers.mean_variance import Designs, Fit
+from ..solvers.mean_variance.designs import PARTS, ByPart, case_weights, design, predictor
+from ..solvers.mean_variance.fit import likelihood_rows
+from ..solvers.mean_variance.laws import LAWS, Terms
+from ..solvers.mean_variance.likelihood import curvature_matrix, row_terms, stack_penalties
+from .sandwich import ScoreSums, leverage_factors, leverages
+
+
+class Covariance(NamedTuple):
+    """A matrix over the whitened coefficients of all parts, end to end."""
+
+    matrix: Floats
+    n_clusters: int | None
+
+
+@dataclass(frozen=True)
+class _Equations:
+    """The estimating equations of all parts, as small enough to send to every block."""
+
+    coefficients: ByPart
+    law: str
+    joint: bool
+    corner: float | None
+
+    def exogs(self, block: Block) -> dict[int, Floats]:
+        return {PARTS.index(part): design(block, part) for part in self.coefficients}
+
+    def terms(self, block: Block, curvature: Any) -> Terms:
+        """Return each row's terms. In stages, the mean's score is that of its own loss."""
+        if self.joint:
+            return row_terms(block, LAWS[self.law], self.coefficients, curvature)
+        freedom, residual = block["freedom"], block["residual"]
+        later = [predictor(block, part, self.coefficients) for part in PARTS[1:]]
+        terms = LAWS[self.law](residual, 0.0, *later, curvature)
+        scores = [score * freedom for score in terms.scores]
+        curvatures = {pair: values * freedom for pair, values in terms.curvatures.items()}
+        raw, corner = residual * np.sqrt(freedom), self.corner or np.inf
+        scores[0], curvatures[0, 0] = np.clip(raw, -corner, corner), 1.0 * (np.abs(raw) <= corner)
+        return Terms(terms.objective, scores, curvatures)
+
+
+def covariance(rows: Designs, fit: Fit, cov_type: str) -> Covariance:
+    """Return the sandwich of the stacked equations, or the inverse information for "nonrobust".
+
+    `rows` must have the first stage's residuals.
+    """
+    rows = likelihood_rows(rows, fit)[0] if fit.joint else rows
+    equations = _Equations(rows.on_source(fit.point), fit.law, fit.joint, fit.corner)
+    transform = block_diag(*(rows.parts[part].transform for part in fit.point))
+    directions, roughness = fit.directions(), stack_penalties(fit.point, fit.penalties)
+    free = block_diag(*directions.values())
+
+    def slopes(curvature: str) -> Floats:
+        matrix = total(rows.source, _sum_curvature, equations, curvature)
+        return free.T @ (transform.T @ matrix @ transform + roughness) @ free
+
+    observed = slopes("observed")
+    if not fit.joint and "mean" in directions:
+        # The later stages depend on the mean, but the mean does not depend on them.
+        observed[: len(fit.point["mean"]), len(fit.point["mean"]) :] = 0
+    bread = free @ _inverse(observed) @ free.T
+    if cov_type == "nonrobust":
+        return Covariance(bread, None)
+
+    hats = None
+    if cov_type in ("HC2", "HC3"):
+        basis = transform @ free
+        whole = basis @ _inverse(slopes("expected")) @ basis.T
+        ends = np.cumsum([0, *(len(values) for values in equations.coefficients.values())])
+        hats = [whole[start:stop, start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+    sums = total(rows.source, _sum_scores, equations, cov_type, hats)
+    side = bread @ transform.T
+    matrix, n_rows = side @ sums.meat() @ side.T, rows.source.n_rows
+    if cov_type == "HC1":
+        sizes = [columns.shape[1] for columns in directions.values()]
+        widths = [len(values) for values in fit.point.values()]
+        factors = np.sqrt(n_rows / np.maximum(n_rows - np.repeat(sizes, widths), 1))
+        matrix *= np.outer(factors, factors)
+    return Covariance(matrix, sums.n_clusters)
+
+
+def _inverse(matrix: Floats) -> Floats:
+    """Invert a matrix whose rows and columns have different units."""
+    sizes = np.sqrt(np.abs(matrix.diagonal()))
+    scale = np.outer(*[np.where(sizes > 0, sizes, 1.0)] * 2)
+    try:
+        return np.linalg.inv(matrix / scale) / scale
+    except np.linalg.LinAlgError:
+        raise EstimationError(
+            "These rows do not determine every coefficient, so there are no standard errors. "
+            "Use fewer terms for the variance or the skewness."
+        ) from None
+
+
+def _sum_curvature(block: Block, equations: _Equations, curvature: str) -> Floats:
+    weights, terms = case_weights(block), equations.terms(block, curvature)
+    weighted = {pair: weights * values for pair, values in terms.curvatures.items()}
+    return curvature_matrix(equations.exogs(block), weighted)
+
+
+def _sum_scores(block: Block, equations: _Equations, cov_type: str, hats: Any) -> ScoreSums:
+    weights, terms = case_weights(block), equations.terms(block, "expected")
+    columns = []
+    for place, (i, exog) in enumerate(equations.exogs(block).items()):
+        score, curvature = terms.scores[i], terms.curvatures[i, i]
+        if hats is not None:
+            leverage = leverages(exog, hats[place], weights * curvature)
+            score = score * leverage_factors(leverage, cov_type)
+        if i == 0 and (exact := block["freedom"] == 0).any():
+            # A row that the mean fits exactly shows no error, so the model's variance stands in.
+            scale = np.exp(predictor(block, "variance", equations.coefficients) / 2)
+            score = np.where(exact, np.sqrt(curvature) if equations.joint else scale, score)
+        columns.append(exog.T * (weights * score))
+    groups = block.get("groups") if cov_type == "cluster" else None
+    return ScoreSums.of(np.concatenate(columns).T, groups)
+
+
+class VarianceTest(NamedTuple):
+    """A test of constant variance, whose statistic is referred to χ²(`df`)."""
+
+    statistic: float
+    df: int
+    pvalue: float
+
+
+def constant_variance_test(rows: Designs, part: str, clustered: bool) -> VarianceTest | None:
+    """Return Koenker's (1981) test of the array ``"square"`` against the columns of a part.
+
+    There is none if those columns are constant.
+    """
+    whitened = rows.parts[part]
+    rows = replace(rows, source=rows.alone(part).source)
+    weight, square, columns = total(rows.source, _sum_centres)
+    centre = columns / weight
+    score, gram, fourth = total(rows.source, _sum_centred, centre, square / weight)
+    shares, directions = np.linalg.eigh(whitened.transform.T @ gram[0] @ whitened.transform)
+    basis = whitened.transform @ directions[:, shares > 1e-9 * whitened.total_weight]
+    if not basis.size or not fourth > 0:
+        return None
+    meat = gram[1] * (fourth / weight)
+    if clustered:
+        meat = total(rows.source, _sum_clusters, centre, square / weight).meat()
+    score, meat = score @ basis, basis.T @ meat @ basis
+    statistic = float(score @ np.linalg.pinv(meat, 1e-12, hermitian=True) @ score)
+    df = basis.shape[1]
+    return VarianceTest(statistic, df, float(special.chdtrc(df, statistic)))
+
+
+def _tested_weights(block: Block) -> Floats:
+    return case_weights(block) * (block["freedom"] > 0)
+
+
+def _sum_centres(block: Block) -> tuple[float, float, Floats]:
+    weights = _tested_weights(block)
+    return weights.sum(), weights @ block["square"], weights @ block.exog
+
+
+def _sum_centred(block: Block, centre: Floats, square: float) -> tuple[Floats, Floats, float]:
+    weights, exog = _tested_weights(block), block.exog - centre
+    excess = block["square"] / square - 1
+    grams = np.stack([(exog.T * weights) @ exog, (exog.T * weights**2) @ exog])
+    return (weights * excess) @ exog, grams, weights @ excess**2
+
+
+def _sum_clusters(block: Block, centre: Floats, square: float) -> ScoreSums:
+    excess = _tested_weights(block) * (block["square"] / square - 1)
+    return ScoreSums.of((block.exog - centre) * excess[:, None], block["groups"])

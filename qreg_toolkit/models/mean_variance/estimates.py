@@ -1,0 +1,79 @@
+"""What a fit found, as it is stored and as it is shown."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...arguments import Booleans, Floats
+from ...solvers.mean_variance import Designs, Fit
+from ...solvers.mean_variance.designs import PARTS
+from ..coefficients import Coefficients
+from .reservations import unidentified
+
+_PLAIN = ("law", "joint", "corner", "free", "hidden", "converged", "iterations")
+
+
+def to_estimates(designs: Designs, fit: Fit) -> dict[str, Any]:
+    """Return a fit as arrays and plain values, with coefficients on the original columns."""
+    parts = designs.parts
+    estimates = {part: parts[part].to_original @ point for part, point in fit.point.items()}
+    if fit.first is not None:
+        estimates["first"] = parts["mean"].to_original @ fit.first
+    return estimates | {name: getattr(fit, name) for name in _PLAIN}
+
+
+def from_estimates(designs: Designs, estimates: Mapping[str, Any]) -> Fit:
+    parts, first = designs.parts, estimates.get("first")
+    return Fit(
+        point={
+            part: parts[part].from_original(estimates[part]) for part in PARTS if part in estimates
+        },
+        first=None if first is None else parts["mean"].from_original(first),
+        **{name: estimates[name] for name in _PLAIN},
+    )
+
+
+class PartCoefficients(Coefficients):
+    """The coefficients of one part of a fit, with the usual tables, intervals and tests."""
+
+    def __init__(self, result: Any, part: str) -> None:
+        self._result, self._part = result, part
+
+    @cached_property
+    def _labels(self) -> pd.Index:
+        return pd.Index(self._result.model.names(self._part))
+
+    @property
+    def _coefficients(self) -> Floats:
+        return self._result.estimates[self._part]
+
+    @cached_property
+    def _kept(self) -> Booleans:
+        whitened = self._result.model.whitened(self._part)
+        if self._part != "variance":
+            return whitened.kept
+        return whitened.kept & ~unidentified(whitened.to_original, self._result.estimates["hidden"])
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        basis = self._result.model.whitened(self._part).to_original
+        return basis @ self._whitened_covariance @ basis.T
+
+    @property
+    def _whitened_covariance(self) -> Floats:
+        point = self._result._fit.point
+        own = np.repeat([part == self._part for part in point], list(map(len, point.values())))
+        return self._result._joint_covariance.matrix[np.ix_(own, own)]
+
+    @property
+    def _reference_df(self) -> float:
+        result = self._result
+        if result.cov_type == "cluster":
+            return result._joint_covariance.n_clusters - 1
+        return max(result.nobs - result.model.whitened(self._part).rank, 1)
+
+    def __repr__(self) -> str:
+        return repr(self._coefficient_table())

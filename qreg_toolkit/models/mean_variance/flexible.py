@@ -1,0 +1,169 @@
+"""Stages without coefficients: loess, nearest neighbours, or the caller's own regressor.
+
+Each sees the columns of its part's design, less the intercept. What goes on to the next step is
+always predicted from other rows, because a flexible fit passes too close to its own.
+"""
+
+import copy
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+from ...design import Rows, Sample
+from ...errors import EstimationError, InputError
+from ...solvers.blocks import ArrayRows
+from ...solvers.glm import fit_glm, make_family
+from ...solvers.mean_variance.smoothers import Smoother, choose_k, has_few_rows, others
+from ...solvers.whitening import whiten
+
+LEAST_ROWS = 10
+
+
+def is_regressor(candidate: Any) -> bool:
+    return all(callable(getattr(candidate, name, None)) for name in ("fit", "predict"))
+
+
+def clone(learner: Any) -> Any:
+    """Return a copy that shares nothing with `learner`, unfitted if scikit-learn can see to it."""
+    if hasattr(learner, "__sklearn_clone__"):
+        return learner.__sklearn_clone__()
+    return copy.deepcopy(learner)
+
+
+def features(sample: Sample, rows: Rows, part: str) -> Floats:
+    return rows.exog[part][:, int(sample.parts[part].has_intercept) :]
+
+
+@dataclass(frozen=True)
+class Learner:
+    """One part's flexible method, with the rows that it learns from.
+
+    Attributes
+    ----------
+    method : str or regressor
+    k : int or None
+        The neighbourhood of "loess" or "knn", if the caller has fixed it.
+    """
+
+    sample: Sample
+    part: str
+    method: Any
+    k: int | None
+    n_folds: int
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return self.method if isinstance(self.method, str) else type(self.method).__name__
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.sample.rows.roles.get("weights")
+
+    @cached_property
+    def points(self) -> Floats:
+        return np.ascontiguousarray(features(self.sample, self.sample.rows, self.part))
+
+    @cached_property
+    def folds(self) -> list[Integers]:
+        """The rows of each fold, in random order. A group's rows share a fold."""
+        generator, n_rows = np.random.default_rng(self.seed), len(self.points)
+        groups = self.sample.rows.roles.get("groups", np.arange(n_rows))
+        if (n_groups := int(groups.max()) + 1) < 2:
+            raise InputError("Out-of-fold residuals need at least two groups, but there is one.")
+        fold_of = (generator.permutation(n_groups) % self.n_folds)[groups]
+        order = generator.permutation(n_rows)
+        return [order[fold_of[order] == fold] for fold in range(min(self.n_folds, n_groups))]
+
+    def learn(self, target: Floats) -> tuple[dict[str, Any], Floats]:
+        """Return the state for `predict`, and each row's prediction from other rows."""
+        n_rows = len(target)
+        if isinstance(self.method, str):
+            singly = "groups" not in self.sample.rows.roles
+            folds = None if singly and has_few_rows(n_rows) else self.folds
+            k = self.k or choose_k(self.method, self.points, target, self.weights, folds)
+            state: dict[str, Any] = {"k": k, "target": target}
+            smoother = self._smoother(state)
+            if singly and smoother.exact:
+                return state, smoother.predict(None)
+        else:
+            state = {"regressor": self._fitted(target, np.arange(n_rows))}
+        held_out = np.empty(n_rows)
+        for fold in self.folds:
+            rest = others(fold, n_rows)
+            fitted = smoother.take(rest) if "k" in state else self._fitted(target, rest)
+            held_out[fold] = self._checked(fitted, self.points[fold])
+        return state, held_out
+
+    def predict(self, state: Mapping[str, Any], rows: Rows) -> Floats:
+        fitted = self._smoother(state) if "k" in state else state["regressor"]
+        return self._checked(fitted, features(self.sample, rows, self.part).copy())
+
+    def _smoother(self, state: Mapping[str, Any]) -> Smoother:
+        return Smoother(self.method, state["k"], self.points, state["target"], self.weights)
+
+    def _fitted(self, target: Floats, rows: Integers) -> Any:
+        regressor = clone(self.method)
+        if hasattr(regressor, "get_params") and hasattr(regressor, "set_params"):
+            settings = regressor.get_params().items()
+            unseeded = [
+                key for key, seed in settings if key.endswith("random_state") and seed is None
+            ]
+            regressor.set_params(**dict.fromkeys(unseeded, self.seed))
+        weights = {} if self.weights is None else {self._weight_name(): self.weights[rows]}
+        regressor.fit(self.points[rows], target[rows], **weights)
+        return regressor
+
+    def _weight_name(self) -> str:
+        """Return the keyword under which the regressor, or a pipeline's last step, takes weights."""
+        prefix, last = "", self.method
+        while hasattr(last, "steps"):
+            name, last = last.steps[-1]
+            prefix += f"{name}__"
+        arguments = inspect.signature(last.fit).parameters.values()
+        if not any(arg.name == "sample_weight" or arg.kind is arg.VAR_KEYWORD for arg in arguments):
+            raise InputError(
+                f"{type(last).__name__}.fit takes no sample_weight, so it cannot honour weights=."
+            )
+        return prefix + "sample_weight"
+
+    def _checked(self, fitted: Any, points: Floats) -> Floats:
+        predicted = np.array(fitted.predict(points), dtype=np.float64).reshape(-1)
+        if len(predicted) != len(points) or not np.isfinite(predicted).all():
+            raise EstimationError(
+                f"The {self.part}'s regressor, {self.name}, must predict one finite number for "
+                "each row, but did not."
+            )
+        return predicted
+
+
+def learn_log_variance(
+    learner: Learner, residuals: Floats, weights: Floats
+) -> tuple[dict[str, Any], Floats]:
+    """Learn the log variance up to a constant; return its state and its out-of-fold values.
+
+    The learner is given absolute residuals, whose mean is proportional to the standard deviation
+    and has lighter tails than their squares. Its predictions are then held to what they achieve out
+    of fold: a floor keeps them positive, and a power below 1 flattens them as far as they are noise.
+    """
+    informative = weights > 0
+    unit = float(np.average(np.abs(residuals), weights=weights))
+    sizes = np.where(informative, np.abs(residuals) / unit, 1.0)
+    state, held_out = learner.learn(sizes)
+    count = max(LEAST_ROWS, int(np.sqrt(len(sizes))), np.count_nonzero(held_out <= 0))
+    floor = max(float(sizes[np.argsort(held_out, kind="stable")[:count]].mean()), 1e-6)
+    logs = 2 * np.log(np.maximum(held_out, min(floor, 1.0)))
+
+    exog = np.column_stack([np.ones(len(logs)), logs])[informative]
+    rows = ArrayRows(exog, endog=sizes[informative] ** 2 + 1e-12, weights=weights[informative])
+    power = float(np.clip(fit_glm(whiten(rows), make_family("gamma")).coefficients[1], 0, 1))
+    return state | {"floor": min(floor, 1.0), "power": power}, power * logs
+
+
+def predict_log_variance(learner: Learner, state: Mapping[str, Any], rows: Rows) -> Floats:
+    return 2 * state["power"] * np.log(np.maximum(learner.predict(state, rows), state["floor"]))

@@ -1,0 +1,335 @@
+"""The specification of a mean-and-variance model, and its fit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...arguments import Floats, Seed, as_generator, check_choice, check_count, suggest
+from ...design import Sample
+from ...errors import InputError
+from ...inference.sandwich import HC_TYPES
+from ...solvers.blocks import ArrayRows, RowSource
+from ...solvers.mean_variance import Designs, fit_mean_variance
+from ...solvers.mean_variance.designs import View
+from ...solvers.mean_variance.smoothers import SMOOTHERS
+from ...solvers.mean_variance.stages import huber, least_squares, rounding_floor, with_residuals
+from ...solvers.whitening import whiten
+from ..model import Model, total_offset, whiten_terms
+from .estimates import to_estimates
+from .flexible import LEAST_ROWS, Learner, clone, features, is_regressor, learn_log_variance
+from .reservations import warn_about
+from .results import LinearMeanResults, MeanVarianceResults
+
+ERRORS = ("normal", "t", "empirical", "box-cox")
+LINEAR_MEANS = ("linear", "huber")
+COV_TYPES = (*HC_TYPES, "cluster", "nonrobust")
+
+
+def mean_variance(
+    formula: str,
+    data: Any,
+    *,
+    variance: Any = None,
+    errors: str = "normal",
+    mean: Any = "linear",
+    skewness: str | None = None,
+    k: int | None = None,
+    variance_k: int | None = None,
+    weights: Any = None,
+    groups: Any = None,
+    missing: str = "drop",
+) -> "MeanVariance":
+    """Specify the model y = mean(x) + sd(x)·error, whose quantiles are mean + sd·Q(q).
+
+    Parameters
+    ----------
+    formula : str
+        The response and the mean's predictors, such as ``"y ~ x + z"``.
+    data : frame
+    variance : str, regressor or tuple, optional
+        A one-sided formula for the logarithm of the variance; by default the mean's predictors.
+        Or ``"loess"``, ``"knn"`` or a regressor, on the mean's predictors. A pair such as
+        ``("~ x", "loess")`` gives that method its own predictors.
+    errors : {"normal", "t", "empirical", "box-cox"}
+        "t" estimates the degrees of freedom. "empirical" takes the standardised residuals, and
+        assumes no shape. "box-cox" is Cole and Green's LMS method for a positive response: the
+        formula is then the median's, and the variance is relative to the squared median.
+    mean : {"linear", "huber", "loess", "knn"} or regressor
+        Least squares, Huber's M-estimator, a local smoother, or anything with scikit-learn's
+        ``fit`` and ``predict``, of which only copies are fitted.
+    skewness : str, optional
+        A one-sided formula for the Box–Cox power; by default a constant.
+    k, variance_k : int, optional
+        The number of neighbours of a "loess" or "knn" stage; by default cross-validated.
+    weights : column name, Series or array, optional
+        Sampling weights, which multiply each row's loss and do not enter its variance. For a
+        variance that is inversely proportional to ``w``, write ``variance="~ offset(-log(w))"``.
+    groups : column name, Series or array, optional
+        Clusters of dependent rows, for standard errors and for out-of-fold residuals.
+    missing : {"drop", "raise"}
+        What to do with rows that have a missing value.
+
+    Returns
+    -------
+    MeanVariance
+        Call its ``fit``.
+
+    Examples
+    --------
+    >>> result = mean_variance("foodexp ~ income", engel).fit(iterate=True)  # doctest: +SKIP
+    >>> result.predict_interval(coverage=0.9)  # doctest: +SKIP
+    """
+    check_choice(errors, "errors", ERRORS)
+    variance_formula, variance_method = _read_variance(variance)
+    formulas = {"mean": formula, "variance": variance_formula}
+    if errors == "box-cox":
+        formulas["skewness"] = "~ 1" if skewness is None else skewness
+    elif skewness is not None:
+        raise InputError(f'skewness= needs errors="box-cox"; {errors} errors have no such part.')
+    options = {
+        "errors": errors,
+        "mean": _read_method(mean, "mean", (*LINEAR_MEANS, *SMOOTHERS)),
+        "variance": variance_method,
+        "k": None if k is None else check_count(k, "k", least=2),
+        "variance_k": None
+        if variance_k is None
+        else check_count(variance_k, "variance_k", least=2),
+    }
+    roles = {"weights": weights, "groups": groups}
+    return MeanVariance(
+        Sample.from_formulas(formulas, data, roles=roles, missing=missing), **options
+    )
+
+
+def _read_variance(variance: Any) -> tuple[str | None, Any]:
+    """Return the variance's own formula, if it has one, and its method."""
+    if isinstance(variance, tuple | list) and len(variance) == 2:
+        return variance[0], _read_method(variance[1], "variance", ("linear", *SMOOTHERS))
+    if variance is None or (isinstance(variance, str) and "~" in variance):
+        return variance, "linear"
+    if isinstance(variance, str) and variance not in ("linear", *SMOOTHERS):
+        raise InputError(
+            f"variance must be a one-sided formula such as '~ {variance}', or 'loess', 'knn' or a "
+            f"regressor, not {variance!r}.{suggest(variance, SMOOTHERS)}"
+        )
+    return None, _read_method(variance, "variance", ("linear", *SMOOTHERS))
+
+
+def _read_method(method: Any, name: str, choices: tuple[str, ...]) -> Any:
+    if isinstance(method, str):
+        return check_choice(method, name, choices)
+    if isinstance(method, type):
+        raise InputError(f"{name} needs an instance: write {method.__name__}().")
+    if not is_regressor(method):
+        raise InputError(
+            f"{name} must be one of {', '.join(map(repr, choices))}, or a regressor with fit and "
+            f"predict methods, not {type(method).__name__}."
+        )
+    return clone(method)
+
+
+class MeanVariance(Model):
+    """A model of the mean and the variance, as `mean_variance` returns it."""
+
+    kind = "mean_variance"
+
+    def is_flexible(self, part: str) -> bool:
+        """Say whether the "mean" or the "variance" is fitted without coefficients."""
+        method = self.options[part]
+        return not (isinstance(method, str) and method in LINEAR_MEANS)
+
+    @property
+    def _has_likelihood(self) -> bool:
+        return self.options["mean"] == "linear" and not self.is_flexible("variance")
+
+    def _validate(self) -> None:
+        sample, options = self.sample, self.options
+        for part, name in (("mean", "k"), ("variance", "variance_k")):
+            if options[name] is not None and options[part] not in SMOOTHERS:
+                raise InputError(f'{name}= needs {part}="loess" or {part}="knn".')
+            if not self.is_flexible(part):
+                continue
+            if len(sample.rows) < max(LEAST_ROWS, options[name] or 0):
+                raise InputError(
+                    f"This flexible {part} needs at least {max(LEAST_ROWS, options[name] or 0):,} "
+                    f"rows, but there are {len(sample.rows):,}."
+                )
+            if not features(sample, sample.rows, part).size:
+                raise InputError(f"A flexible {part} needs at least one predictor in its formula.")
+        if options["errors"] != "box-cox":
+            return
+        if not self._has_likelihood:
+            raise InputError(
+                "Box–Cox errors are fitted by maximum likelihood, so they need the default mean "
+                "and a formula for the variance. For flexible curves, write s(x) in the formulas."
+            )
+        if count := np.count_nonzero(sample.rows.y <= 0):
+            raise InputError(
+                f"Box–Cox errors need a positive response, but {sample.response.name} is 0 or "
+                f'less in {count:,} rows. Use errors="empirical" for skewed errors of any sign.'
+            )
+
+    def fit(
+        self, *, iterate: bool = False, cov_type: str | None = None, folds: int = 5, rng: Seed = 0
+    ) -> MeanVarianceResults:
+        """Fit the mean, then the variance of its residuals.
+
+        Parameters
+        ----------
+        iterate : bool
+            Go on to the maximum-likelihood fit, in which the mean is weighted by the inverse
+            variance. Box–Cox errors are always fitted so.
+        cov_type : {"HC3", "HC2", "HC1", "HC0", "cluster", "nonrobust"}, optional
+            By default "cluster" if the model has groups, and otherwise "HC3". "nonrobust" is the
+            inverse information of a maximum-likelihood fit, which trusts the law of the errors.
+        folds : int
+            The number of folds for the out-of-fold residuals of a flexible stage.
+        rng : int or Generator
+            Seeds the folds, and any regressor whose ``random_state`` is None.
+
+        Returns
+        -------
+        MeanVarianceResults
+        """
+        if not isinstance(iterate, bool | np.bool_):
+            raise InputError(f"iterate must be True or False, not {iterate!r}.")
+        if iterate and not self._has_likelihood:
+            raise InputError(
+                "iterate=True maximises a likelihood, so it needs the default mean and a formula "
+                'for the variance. For a robust fit use errors="t"; for flexible curves, s(x).'
+            )
+        errors = self.options["errors"]
+        joint = bool(iterate) or errors == "box-cox"
+        is_seed = isinstance(rng, int) and 0 <= rng < 2**31
+        options = {
+            "iterate": bool(iterate),
+            "cov_type": self._check_cov_type(cov_type, joint),
+            "folds": check_count(folds, "folds", least=2),
+            "rng": rng if is_seed else int(as_generator(rng).integers(2**31)),
+        }
+        learnt = self._learn(options)
+        designs = self.designs(learnt)
+        law = "normal" if errors == "empirical" else errors
+        fit = fit_mean_variance(designs, law=law, robust=self._is_robust, joint=joint)
+        warn_about(self, designs, fit)
+        kind = MeanVarianceResults if self.is_flexible("mean") else LinearMeanResults
+        return kind(self, options, learnt | to_estimates(designs, fit))
+
+    @property
+    def _is_robust(self) -> bool:
+        return self.options["mean"] == "huber"
+
+    def _check_cov_type(self, cov_type: str | None, joint: bool) -> str:
+        grouped = "groups" in self.sample.role_columns
+        if cov_type is None:
+            return "cluster" if grouped else "HC3"
+        if check_choice(cov_type, "cov_type", COV_TYPES) == "cluster" and not grouped:
+            raise InputError('cov_type="cluster" needs groups= in the call to mean_variance.')
+        if cov_type == "nonrobust" and not joint:
+            raise InputError(
+                'cov_type="nonrobust" is the inverse information of a maximum-likelihood fit, so '
+                "it needs iterate=True."
+            )
+        return cov_type
+
+    def learner(self, part: str, fit_options: Mapping[str, Any]) -> Learner:
+        k = self.options["k" if part == "mean" else "variance_k"]
+        method, folds, seed = self.options[part], fit_options["folds"], fit_options["rng"]
+        return Learner(self.sample, part, method, k, folds, seed)
+
+    def _learn(self, fit_options: Mapping[str, Any]) -> dict[str, Any]:
+        """Fit the flexible stages. Their out-of-fold values become offsets of the other steps."""
+        learnt: dict[str, Any] = {}
+        if self.is_flexible("mean"):
+            target = self.sample.rows.y - self.offset("mean")
+            state, held_out = self.learner("mean", fit_options).learn(target)
+            learnt |= {"mean_learner": state, "mean_held_out": held_out}
+        if self.is_flexible("variance"):
+            designs, point = self.designs(learnt), None
+            if "mean" in designs.parts:
+                point = least_squares(designs).point
+            rows = with_residuals(designs, point)
+            rounding_floor(rows)
+            if self._is_robust and point is not None:
+                rows = with_residuals(designs, huber(designs, point)[0].point)
+            residuals, credit = np.hstack(rows.source.map(_residuals_and_credit))
+            residuals = residuals * np.exp(-self.offset("variance") / 2)
+            learner = self.learner("variance", fit_options)
+            state, held_out = learn_log_variance(learner, residuals, credit)
+            learnt |= {"variance_learner": state, "variance_held_out": held_out}
+        return learnt
+
+    def offset(self, part: str, rows: Any = None) -> Any:
+        offset = total_offset(self.sample.rows if rows is None else rows, part)
+        return 0.0 if offset is None else offset
+
+    def source(self, part: str = "mean") -> RowSource:
+        """Return the fitted rows with the designs of all parts, under the names of `Designs`."""
+        rows, constant = self.sample.rows, np.ones((len(self.sample.rows), 1))
+        arrays = {**rows.roles, "endog": rows.y, "offset": total_offset(rows)}
+        arrays["variance_offset"] = total_offset(rows, "variance")
+        if self.is_flexible("variance"):
+            arrays["variance_exog"] = constant
+        elif not self._shares_design:
+            arrays["variance_exog"] = rows.exog["variance"]
+        if self.options["errors"] in ("t", "box-cox"):
+            arrays["shape_exog"] = rows.exog.get("skewness", constant)
+            arrays["shape_offset"] = total_offset(rows, "skewness")
+        return ArrayRows(rows.exog["mean"], **arrays)
+
+    @property
+    def _shares_design(self) -> bool:
+        linear = not (self.is_flexible("mean") or self.is_flexible("variance"))
+        return linear and "variance" not in self.sample.formulas
+
+    def names(self, part: str) -> list[str]:
+        """Return the names of the coefficients of the "mean", "variance" or "shape"."""
+        terms = self.sample.parts.get("skewness" if part == "shape" else part)
+        if terms is None or (part == "variance" and self.is_flexible(part)):
+            return ["Intercept"]
+        return list(terms.names)
+
+    def designs(self, learnt: Mapping[str, Any]) -> Designs:
+        """Return all whitened designs, with any flexible stage's out-of-fold values as an offset."""
+        if not self._whitened:
+            self._whitened.update(self._whiten_all())
+        source = list(self._whitened.values())[-1].source
+        source = source.source if isinstance(source, View) else source
+        for part, name in (("mean", "offset"), ("variance", "variance_offset")):
+            if (held_out := learnt.get(f"{part}_held_out")) is not None:
+                source = source.derive(_rows_of, name, held_out + self.offset(part))
+        return Designs(source, self._whitened)
+
+    def _whiten_all(self) -> dict[str, Any]:
+        """Whiten each design in turn, so that the last one's source has all that were rotated."""
+        source, parts = self.source(), {}
+        if not self.is_flexible("mean"):
+            parts["mean"] = whiten_terms(source, self.names("mean"))
+            source = parts["mean"].source
+        for part in ("variance", "shape")[: 1 + (self.options["errors"] in ("t", "box-cox"))]:
+            if part == "variance" and self._shares_design:
+                parts[part] = parts["mean"]
+            else:
+                parts[part] = whiten_terms(View.of(source, part), self.names(part))
+                source = parts[part].source.source  # type: ignore[attr-defined]
+        return parts
+
+    def with_columns_of(self, part: str, rows: Designs) -> Designs:
+        """Return `rows` with a part's formula as its design, even if that part is flexible."""
+        if not self.is_flexible(part):
+            return rows
+        source = rows.source.derive(_rows_of, f"{part}_exog", self.sample.rows.exog[part])
+        whitened: Any = whiten(View.of(source, part))
+        return Designs(whitened.source.source, {part: whitened})
+
+    def whitened(self, part: str = "mean") -> Any:
+        return self.designs({}).parts["shape" if part == "skewness" else part]
+
+
+def _rows_of(block: Any, name: str, values: Floats) -> dict[str, Floats]:
+    return {name: values[block.start : block.stop]}
+
+
+def _residuals_and_credit(block: Any) -> Floats:
+    return np.stack([block["residual"], block["credit"]])

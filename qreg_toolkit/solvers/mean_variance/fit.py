@@ -1,0 +1,249 @@
+"""A fit from start to finish: the two stages, then the likelihood where one is asked for."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+from ...errors import EstimationError
+from ..blocks import Block, total
+from .designs import ByPart, Designs, View, case_weights, predictor
+from .laws import LAWS
+from .likelihood import maximise
+from .stages import (
+    Spread,
+    fit_spread,
+    huber,
+    least_squares,
+    raw_residuals,
+    reached,
+    rounding_floor,
+    rows_below,
+    with_residuals,
+)
+
+# With more degrees of freedom than this, no sample tells t from the normal.
+_MOST_DF = 1e6
+# A log variance this far below the average has run off to minus infinity: the first if the
+# iteration has not converged, and the second if it has come to rest on rounding errors.
+_COLLAPSING, _COLLAPSED = 14.0, 50.0
+
+
+def _no_rows() -> Integers:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What was found. Coefficients and penalties are on each part's whitened design.
+
+    Attributes
+    ----------
+    law : str
+        A key of `LAWS`. It is "normal" for t errors whose degrees of freedom are infinite.
+    joint : bool
+        Whether all parts maximise the likelihood together, rather than stage by stage.
+    first : ndarray or None
+        The mean of the first stage, if that has coefficients.
+    corner : float or None
+        The residual at which Huber's loss turns linear, if that was used.
+    free, hidden, unknown
+        As for `Spread`.
+    flat : ndarray of int
+        The rows whose variance is 0, or tends to 0 as the likelihood grows without bound.
+    """
+
+    point: ByPart
+    law: str
+    joint: bool
+    first: Floats | None
+    corner: float | None
+    free: Floats
+    hidden: Floats
+    converged: bool
+    iterations: int
+    unknown: Integers = field(default_factory=_no_rows)
+    flat: Integers = field(default_factory=_no_rows)
+    penalties: ByPart = field(default_factory=dict)
+
+    def directions(self) -> dict[str, Floats]:
+        """Return the directions in which each part was estimated."""
+        everything = {part: np.eye(len(values)) for part, values in self.point.items()}
+        return everything | {"variance": self.free}
+
+
+def fit_mean_variance(
+    designs: Designs, *, law: str, robust: bool = False, joint: bool = False, maxiter: int = 200
+) -> Fit:
+    """Fit the mean and then the variance, and go on to the maximum likelihood if `joint`.
+
+    Without a "mean" part, the offset is the mean. The t law needs a "shape" part that is a
+    constant, and the Box–Cox law has a joint fit only.
+    """
+    point: dict[str, Floats] = {}
+    corner, converged = None, True
+    if "mean" in designs.parts:
+        stage = least_squares(designs)
+        if robust:
+            rounding_floor(with_residuals(designs, stage.point))
+            stage, corner = huber(designs, stage.point)
+        point["mean"], converged = stage.point, stage.converged
+    first = point.get("mean")
+    rows = with_residuals(designs, first)
+    floor = rounding_floor(rows)
+    if law == "box-cox":
+        point["mean"] = _positive_median(rows, point["mean"])
+        spread = _fit_relative_spread(rows, point, floor)
+    else:
+        spread = fit_spread(rows, floor)
+    staged = Fit(
+        point | {"variance": spread.stage.point},
+        "normal",
+        False,
+        first,
+        corner,
+        spread.free,
+        spread.hidden,
+        converged and spread.stage.converged,
+        spread.stage.iterations,
+        spread.unknown,
+        spread.flat,
+    )
+    if law == "box-cox":
+        return _fit_box_cox(rows, staged, maxiter)
+    if len(staged.flat):
+        return replace(staged, converged=staged.converged and not joint)
+    if law == "t":
+        return _fit_t(rows, staged, joint, maxiter)
+    return _improve(rows, staged, "normal", True, maxiter) if joint else staged
+
+
+def _improve(rows: Designs, fit: Fit, law: str, joint: bool, maxiter: int, **start: Any) -> Fit:
+    """Maximise a likelihood from `fit`, which stands if the likelihood has no maximum."""
+    trial = replace(fit, point={**fit.point, **start}, law=law, joint=joint)
+    working, moving = likelihood_rows(rows, trial)
+    found = maximise(working, LAWS[law], moving, trial.directions(), fit.penalties, maxiter)
+    coefficients = working.on_source(found.point)
+    level, weight = total(working.source, _sum_log_variance, coefficients)
+    lowest = level / weight - (_COLLAPSED if found.converged else _COLLAPSING)
+    if len(flat := np.concatenate(working.source.map(rows_below, coefficients, lowest))):
+        return replace(fit, converged=False, flat=flat)
+    converged = found.converged and (joint or fit.converged)
+    point = {**trial.point, **found.point}
+    return replace(trial, point=point, converged=converged, iterations=found.iterations)
+
+
+def likelihood_rows(rows: Designs, fit: Fit) -> tuple[Designs, ByPart]:
+    """Return the rows on which the last stage's likelihood is taken, and the parts that it moves."""
+    if not fit.joint:
+        names = {"endog": "residual", "weights": "credit", "offset": "no offset"}
+        moving = {part: values for part, values in fit.point.items() if part != "mean"}
+        return replace(rows, source=View(rows.source, names)), moving
+    if fit.hidden.size:
+        squares, credit = total(rows.source, _sum_squares)
+        rows = rows.derive(_pin, rows.parts["variance"].transform @ fit.hidden, credit / squares)
+    return rows, fit.point
+
+
+def _fit_t(rows: Designs, staged: Fit, joint: bool, maxiter: int) -> Fit:
+    """Estimate the scale and the degrees of freedom, which are infinite if the tails are light."""
+
+    def with_tails(fit: Fit) -> Fit | None:
+        working, moving = likelihood_rows(rows, fit)
+        weight, second, fourth = total(working.source, _sum_moments, working.on_source(moving))
+        if not (excess := fourth * weight / second**2 - 3) > 0:
+            return None
+        log_df = rows.parts["shape"].from_original(np.log([4 + 6 / excess]))
+        found = _improve(rows, fit, "t", joint, maxiter, shape=log_df)
+        if found.law == "t" and degrees_of_freedom(rows, found) > _MOST_DF:
+            return None
+        return found
+
+    if (found := with_tails(staged)) is not None or not joint:
+        return found or staged
+    normal = _improve(rows, staged, "normal", True, maxiter)
+    return (normal.joint and with_tails(normal)) or normal
+
+
+def degrees_of_freedom(designs: Designs, fit: Fit) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.exp(designs.parts["shape"].to_original @ fit.point["shape"])[0])
+
+
+def _positive_median(rows: Designs, point: Floats) -> Floats:
+    """Move a mean towards a constant until it is well above 0 in every row."""
+    whitened = rows.parts["mean"]
+    moment, response = total(rows.source, _sum_columns)
+    level = response / whitened.total_weight
+    constant = moment @ whitened.transform * (level / whitened.total_weight)
+    for share in (1.0, 0.9, 0.75, 0.5, 0.25, 0.0):
+        mixed = constant + share * (point - constant)
+        if min(rows.source.map(_least_ratio, rows.on_source({"mean": mixed}))) > 0.2 * (share > 0):
+            return mixed
+    raise EstimationError(
+        "Found no coefficients that give every row a positive median, which Box–Cox errors need. "
+        "Add an intercept to the formula."
+    )
+
+
+def _fit_relative_spread(rows: Designs, point: ByPart, floor: float) -> Spread:
+    _, response = total(rows.source, _sum_columns)
+    level = response / rows.parts["mean"].total_weight
+    return fit_spread(rows.derive(_log_ratios, rows.on_source(point)), floor / level**2)
+
+
+def _fit_box_cox(rows: Designs, staged: Fit, maxiter: int) -> Fit:
+    """Start from the log-normal distribution, whose spread the first stages have estimated."""
+    found, shape = staged, np.zeros(rows.parts["shape"].rank)
+    if not len(staged.flat):
+        found = _improve(rows, staged, "box-cox", True, maxiter, shape=shape)
+    if not found.joint:
+        raise EstimationError(
+            f"The Box–Cox likelihood has no maximum: the variance of {len(found.flat):,} rows "
+            "tends to 0. Use fewer terms in the variance formula."
+        )
+    return found
+
+
+def _sum_columns(block: Block) -> tuple[Floats, float]:
+    weights = case_weights(block)
+    return weights @ block.exog, weights @ block["endog"]
+
+
+def _least_ratio(block: Block, coefficients: ByPart) -> float:
+    return np.min(predictor(block, "mean", coefficients)) / block["endog"].min()
+
+
+def _log_ratios(block: Block, coefficients: ByPart) -> dict[str, Floats]:
+    ratios = np.log(block["endog"] / predictor(block, "mean", coefficients))
+    return {"residual": ratios / np.sqrt(np.where(block["freedom"] > 0, block["freedom"], np.inf))}
+
+
+def _sum_squares(block: Block) -> tuple[float, float]:
+    return block["credit"] @ block["residual"] ** 2, block["credit"].sum()
+
+
+def _pin(block: Block, directions: Floats, precision: float) -> dict[str, Floats]:
+    return {"pinned": precision * reached(block, directions)}
+
+
+def _informative_weights(block: Block) -> Floats:
+    return case_weights(block) * (block.get("pinned", 0.0) == 0)
+
+
+def _sum_log_variance(block: Block, coefficients: ByPart) -> tuple[float, float]:
+    weights = _informative_weights(block)
+    return weights @ predictor(block, "variance", coefficients), weights.sum()
+
+
+def standardised(block: Block, coefficients: ByPart) -> Floats:
+    """Return the residuals over their scale, and in a second row the weight that each deserves."""
+    scale = np.exp(predictor(block, "variance", coefficients) / 2)
+    return np.stack([raw_residuals(block, coefficients) / scale, _informative_weights(block)])
+
+
+def _sum_moments(block: Block, coefficients: ByPart) -> Floats:
+    errors, weights = standardised(block, coefficients)
+    squares = errors * errors
+    return np.array([weights.sum(), weights @ squares, weights @ (squares * squares)])

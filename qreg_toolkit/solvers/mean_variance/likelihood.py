@@ -1,0 +1,170 @@
+"""Maximum likelihood over several linear predictors at once, on the GLM's Newton iteration.
+
+A row may have a ``"pinned"`` precision above 0. The mean passes through such a row and nothing
+tells its variance, so it adds a plain squared residual where its likelihood would be unbounded.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ...arguments import Floats
+from ..blocks import Block, total
+from ..glm import make_family
+from ..glm.families import Curvature
+from ..glm.newton import newton
+from ..glm.passes import Problem, Sums, weighted_gram
+from .designs import PARTS, ByPart, Designs, case_weights, design, predictor
+from .laws import Law, Terms
+
+# Rows are taken in pieces whose temporary arrays stay in the processor's cache.
+_PIECE_ROWS = 1 << 13
+# A step this small, in standard deviations, can be lost in the rounding of a response far from 0.
+_ROUNDING_STEP = 1e-5
+
+
+class Maximum(NamedTuple):
+    """Whitened coefficients for each part, with −2 log-likelihood there."""
+
+    point: dict[str, Floats]
+    objective: float
+    converged: bool
+    iterations: int
+
+
+def maximise(
+    designs: Designs, law: Law, start: ByPart, free: ByPart, penalties: ByPart, maxiter: int
+) -> Maximum:
+    """Maximise the penalised likelihood, moving each part along the columns of `free` only."""
+    log_variance, weight = total(designs.source, _sum_log_scale, law, designs.on_source(start))
+    # The mean moves in units of the errors, so that the iteration is the same in any units.
+    units = {"mean": np.exp(log_variance / weight / 2)}
+    basis = block_diag(*(free[part] * units.get(part, 1.0) for part in start))
+    problem = _Joint(
+        designs.source,
+        basis,
+        # All that the iteration asks of a family is that the steps and the objective have no units.
+        make_family("poisson"),
+        law=law,
+        designs=designs,
+        start=start,
+        roughness=stack_penalties(start, penalties),
+    )
+    outcome = newton(problem, np.zeros(problem.rank), weight=weight, maxiter=maxiter)
+    rounded = outcome.status == "stalled" and np.abs(outcome.step).max() < _ROUNDING_STEP
+    converged = outcome.status == "converged" or bool(rounded)
+    point = problem.split(outcome.point)
+    return Maximum(point, float(outcome.sums.objective), converged, outcome.iterations)
+
+
+def stack_penalties(point: ByPart, penalties: ByPart) -> Floats:
+    """Return one penalty matrix for the coefficients of all parts, end to end."""
+    return block_diag(*(penalties.get(part, np.zeros((len(point[part]),) * 2)) for part in point))
+
+
+def likelihood_sums(designs: Designs, law: Law, point: ByPart, curvature: Curvature) -> Sums:
+    """Return the totals on the whitened coefficients of all parts, end to end."""
+    objective, score, second = total(
+        designs.source, _sum_terms, law, designs.on_source(point), curvature
+    )
+    basis = block_diag(*(designs.parts[part].transform for part in point))
+    with np.errstate(all="ignore"):
+        return Sums(objective, 0.0, score @ basis, curvature and basis.T @ second @ basis)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Joint(Problem):
+    """The likelihood at ``start + transform @ point``."""
+
+    law: Law
+    designs: Designs
+    start: ByPart
+    roughness: Floats = field(repr=False)
+
+    def split(self, point: Floats) -> dict[str, Floats]:
+        ends = np.cumsum([len(values) for values in self.start.values()])
+        moves = np.split(self.transform @ point, ends[:-1])
+        return {part: self.start[part] + move for part, move in zip(self.start, moves, strict=True)}
+
+    def penalised_sums(self, point: Floats, curvature: Curvature = None) -> Sums:
+        parts, basis = self.split(point), self.transform
+        sums = likelihood_sums(self.designs, self.law, parts, curvature)
+        stacked = np.concatenate(list(parts.values()))
+        with np.errstate(all="ignore"):
+            pull = self.roughness @ stacked
+            second = curvature and basis.T @ (sums.curvature + self.roughness) @ basis
+            return Sums(sums.objective + stacked @ pull, 0.0, (sums.score - pull) @ basis, second)
+
+
+def row_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvature) -> Terms:
+    """Return what each row contributes, before its weight."""
+    y, (mean, *others) = block["endog"], (predictor(block, part, coefficients) for part in PARTS)
+    terms = law(y, mean, *others, curvature)
+    pinned = block.get("pinned")
+    if pinned is None:
+        return terms
+
+    def unless_pinned(values: Floats, instead: Any) -> Floats:
+        return np.where(pinned > 0, instead, values)
+
+    pull = pinned * (y - mean)
+    return Terms(
+        unless_pinned(terms.objective, pull * (y - mean)),
+        [unless_pinned(score, 0.0 if i else pull) for i, score in enumerate(terms.scores)],
+        {
+            pair: unless_pinned(values, 0.0 if any(pair) else pinned)
+            for pair, values in terms.curvatures.items()
+        },
+    )
+
+
+def pieces(block: Block) -> list[Block]:
+    return [
+        Block(
+            block.columns, block.arrays, start, min(start + _PIECE_ROWS, block.stop), block.origin
+        )
+        for start in range(block.start, block.stop, _PIECE_ROWS)
+    ]
+
+
+def curvature_matrix(
+    exogs: Mapping[int, Floats], curvatures: Mapping[tuple[int, int], Floats]
+) -> Floats:
+    """Sum the rows' curvatures into a symmetric matrix over the columns of all `exogs`."""
+    ends = np.cumsum([0, *(exog.shape[1] for exog in exogs.values())])
+    spans = {i: slice(ends[place], ends[place + 1]) for place, i in enumerate(exogs)}
+    matrix = np.zeros((ends[-1], ends[-1]))
+    for (i, j), values in curvatures.items():
+        if i == j and i in exogs:
+            matrix[spans[i], spans[i]] = weighted_gram(exogs[i], values)
+        elif i in exogs and j in exogs:
+            matrix[spans[i], spans[j]] = exogs[i].T @ (exogs[j].T * values).T
+            matrix[spans[j], spans[i]] = matrix[spans[i], spans[j]].T
+    return matrix
+
+
+def _sum_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvature) -> tuple:
+    objective: Any = 0.0
+    score: Any = 0.0
+    second: Any = 0.0
+    # A trial step may leave the law's range; the caller sees NaN and takes a shorter one.
+    with np.errstate(all="ignore"):
+        for piece in pieces(block):
+            terms, weights = row_terms(piece, law, coefficients, curvature), case_weights(piece)
+            exogs = {PARTS.index(part): design(piece, part) for part in coefficients}
+            objective += weights @ terms.objective
+            score += np.concatenate([(weights * terms.scores[i]) @ exogs[i] for i in exogs])
+            if curvature:
+                weighted = {pair: weights * values for pair, values in terms.curvatures.items()}
+                second += curvature_matrix(exogs, weighted)
+    return objective, score, second
+
+
+def _sum_log_scale(block: Block, law: Law, coefficients: ByPart) -> tuple[float, float]:
+    weights = case_weights(block)
+    with np.errstate(all="ignore"):
+        precision = row_terms(block, law, coefficients, "expected").curvatures[0, 0]
+        return -weights @ np.log(precision), weights.sum()
