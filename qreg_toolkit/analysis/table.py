@@ -11,10 +11,9 @@ from ..arguments import check_count, suggest
 from ..display.grid import Grid, csv_text, html_notes
 from ..display.text import (
     Number,
-    escape_latex,
     escape_markdown,
     format_number,
-    format_value,
+    format_statistic,
     one_line,
 )
 from ..errors import InputError
@@ -65,14 +64,14 @@ def table(
         pairs = [_estimate(column, term, digits, stars) for column in columns]
         estimates += [[label, *(pair[0] for pair in pairs)], ["", *(pair[1] for pair in pairs)]]
     statistics = [
-        [name, *(format_value(c.statistics.get(name), digits, trim=False) for c in columns)]
+        [name, *(format_statistic(c.statistics.get(name), digits, trim=False) for c in columns)]
         for name in dict.fromkeys(name for column in columns for name in column.statistics)
     ]
     headings = [["", *(c.model for c in columns)], ["", *(c.label for c in columns)]]
     notes = ["Standard errors in parentheses."]
     if stars:
         notes.append(", ".join(f"{'*' * n} p < {p}" for n, p in enumerate(STARS, 1)) + ".")
-    return Table(Grid(headings, estimates, statistics), " ".join(notes))
+    return Table(Grid(headings, estimates, statistics, aligned=False), " ".join(notes))
 
 
 class Table:
@@ -95,8 +94,7 @@ class Table:
 
     def as_latex(self) -> str:
         """Return a ``tabular`` that needs no package, and uses booktabs if it is loaded."""
-        note = rf"{{\footnotesize {escape_latex(self._note)}\par}}"
-        return f"{self._grid.as_latex_tabular()}\n\n\\smallskip\n{note}"
+        return self._grid.as_latex_tabular(center=True, note=self._note)
 
     def as_csv(self) -> str:
         """Return the rows of `to_frame` as CSV, with numbers in full."""

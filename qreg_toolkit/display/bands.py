@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from ..arguments import Floats, band_levels, check_probabilities
 from .profile import Group, Profile, across_categories, draw_curve
-from .style import GREY, add_legend, new_axes
-from .text import escape_plot, format_percent
+from .style import new_axes
+from .text import format_percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,12 +63,8 @@ def plot_bands(
                 _fill(ax, profile, group, values[:, [outer, -1 - outer]], steps, opacity)
             middle = values[:, len(coverages)]
             draw_curve(ax, profile, group, middle, steps and not probability, linewidth=1.8)
-    colour = profile.groups[0].colour if by is None else GREY
-    entries: list[tuple[Any, str]] = [
-        (Line2D([], [], color=group.colour, linewidth=3), group.label)
-        for group in profile.groups
-        if by is not None
-    ]
+    colour = profile.key_colour
+    entries: list[tuple[Any, str]] = []
     if any(np.isfinite(values[:, len(coverages)]).any() for values in curves):
         line = Line2D([], [], color=colour, linewidth=1.8)
         entries.append((line, "Probability" if probability else "Median"))
@@ -77,7 +73,7 @@ def plot_bands(
         entries.append((patch, f"{format_percent(share)} band"))
     if probability:
         ax.set_yticks(np.linspace(0, 1, 5))
-    add_legend(ax, [handle for handle, _ in entries], [escape_plot(text) for _, text in entries])
+    profile.legend(ax, entries)
     return ax
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arguments import Floats
 from .profile import Profile, draw_curve
-from .style import INK, add_legend
+from .style import INK, add_note
 from .text import escape_plot
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ def draw_centiles(
                 dashes = "--" if abs(level - 0.5) > 0.45 else "-"
                 draw_curve(ax, profile, group, y, steps, linewidth=width, linestyle=dashes)
     if profile.by is not None:
-        handles = ax.lines[-len(levels) * len(curves) + len(levels) // 2 :: len(levels)]
-        add_legend(ax, handles, [escape_plot(group.label) for group in profile.groups])
+        add_note(ax, "The shares are of all groups together.")
+        profile.legend(ax)
     below = "at or below" if steps else "below"
     labels = [
         f"{ordinal(level)} ({share:.1%} {below})"

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -43,25 +44,35 @@ class Grid(SimpleTable):
     n_labels : int
         The number of leading columns that label the rows.
     title : str
+    aligned : bool
+        Line up the decimal points in each column, instead of centring each number.
     """
 
     def __init__(
-        self, headings: Cells, *sections: Cells, n_labels: int = 1, title: str = ""
+        self,
+        headings: Cells,
+        *sections: Cells,
+        n_labels: int = 1,
+        title: str = "",
+        aligned: bool = True,
     ) -> None:
         self.headings = headings
         self.sections = [section for section in sections if section]
-        self.n_labels = n_labels
+        self.n_labels, self.aligned = n_labels, aligned
         self.body = [row for section in sections for row in section]
         super().__init__([*headings, *self.body], title=title)
         self.n_columns = len([*headings, *self.body][0])
         columns = [[row[j] for row in self.body] for j in range(self.n_columns)]
-        self._tails = [
-            max(map(len, filter(None, map(_tail, cells))), default=0) for cells in columns
-        ]
         self._flush_left = [
             j < n_labels or not any(isinstance(cell, Number) for cell in column)
             for j, column in enumerate(columns)
         ]
+        # For each column, the characters that its numbers need before and after the point.
+        self._room = [[Counter[str](), Counter[str]()] for _ in columns]
+        for row in self.body:
+            for cell, room in zip(row, self._room, strict=True):
+                for side, characters in enumerate(_sides(cell)):
+                    room[side] |= characters
         self._longest = [max(map(len, column), default=0) for column in columns]
 
     def _spans(self, level: int) -> list[tuple[int, int, str]]:
@@ -74,10 +85,11 @@ class Grid(SimpleTable):
         runs = (list(run) for _, run in itertools.groupby(range(self.n_columns), key))
         return [(run[0], len(run), self.headings[level][run[0]]) for run in runs]
 
-    def _padding(self, cell: str, column: int) -> int:
-        """Return the number of places after a number that line it up with its column."""
-        tail = _tail(cell)
-        return 0 if tail is None or self._flush_left[column] else self._tails[column] - len(tail)
+    def _blanks(self, cell: str, column: int) -> list[str]:
+        """Return the characters whose room, before and after a number, lines it up; else none."""
+        sides = _sides(cell) if self.aligned and not self._flush_left[column] else []
+        lacking = (room - own for room, own in zip(self._room[column], sides, strict=False))
+        return ["".join(sorted(side.elements(), key="-(<0,.)*%".find)) for side in lacking]
 
     def text_lines(self, width: int = 0) -> list[str]:
         """Return the lines between the outer rules, spread to at least `width`."""
@@ -102,8 +114,7 @@ class Grid(SimpleTable):
         lines = []
         for spans in groups:
             extents = [(text, _extent(widths[j : j + count])) for j, count, text in spans]
-            centred = [text.center(size + len(text) - text_width(text)) for text, size in extents]
-            lines.append((" " * GAP).join(centred))
+            lines.append((" " * GAP).join(_pad(text, size, False) for text, size in extents))
             lines.append((" " * GAP).join(("-" if text else " ") * size for text, size in extents))
         lines += map(line, self.headings[-1:])
         for section in sections:
@@ -114,7 +125,7 @@ class Grid(SimpleTable):
         pieces = [
             textwrap.wrap(cell, LABEL_WIDTH, subsequent_indent="  ") or [""]
             if self._flush_left[j]
-            else [cell + " " * self._padding(cell, j)]
+            else [cell.join(" " * len(side) for side in self._blanks(cell, j)) or cell]
             for j, cell in enumerate(row)
         ]
         return itertools.zip_longest(*pieces, fillvalue="")
@@ -131,7 +142,7 @@ class Grid(SimpleTable):
         rows = [list(map(escape_markdown, row)) for row in [heading, *self.body]]
         widths = [max(3, *map(text_width, column)) for column in zip(*rows, strict=True)]
         rules = [
-            ":".ljust(size, "-") if left else ":".rjust(size, "-")
+            ":".ljust(size - 1, "-") + ("-" if left else ":")
             for size, left in zip(widths, self._flush_left, strict=True)
         ]
         rows.insert(1, rules)
@@ -143,10 +154,9 @@ class Grid(SimpleTable):
         """Return the table as HTML that needs no style sheet."""
 
         def cell(tag: str, text: str, j: int, count: int = 1, group: bool = False) -> str:
-            align = "center" if group else "left" if self._flush_left[j] else "right"
-            style = f"text-align:{align};padding:.15em .6em"
-            if padding := self._padding(text, j):
-                style += f";padding-right:calc(.6em + {padding}ch)"
+            align = "left" if self._flush_left[j] and not group else "center"
+            sides = [len(side) for side in self._blanks(text, j)] or [0, 0]
+            style = f"text-align:{align};padding:2px {sides[1] + 1}ch 2px {sides[0] + 1}ch"
             if isinstance(text, Number):
                 style += ";white-space:nowrap"
             if group and text:
@@ -178,7 +188,7 @@ class Grid(SimpleTable):
             lines.append("</tbody>")
         return "\n".join([*lines, "</table>"])
 
-    def as_latex_tabular(self, center: bool = False) -> str:
+    def as_latex_tabular(self, center: bool = False, note: str = "") -> str:
         """Return a ``tabular`` that needs no package, and uses booktabs if it is loaded.
 
         With `center`, a wide table shrinks to the line if graphicx is loaded.
@@ -189,7 +199,7 @@ class Grid(SimpleTable):
             for left, longest in zip(self._flush_left, self._longest, strict=True)
         ]
         columns = [
-            rf"p{{{share}\linewidth}}" if wrap else "l" if left else "r"
+            rf"p{{{share}\linewidth}}" if wrap else "l" if left else "c"
             for wrap, left in zip(wrapped, self._flush_left, strict=True)
         ]
 
@@ -200,9 +210,11 @@ class Grid(SimpleTable):
                 return r"\raggedright " + r"\allowbreak{}".join(
                     map(escape_latex, pieces.split("\n"))
                 )
-            padding = self._padding(text, j)
-            blank = ("0" if _tail(text) else ".") + "0" * (padding - 1)
-            return escape_latex(text) + (rf"\phantom{{{blank}}}" if padding else "")
+            blanks = [
+                side and rf"\phantom{{{escape_latex(Number(side))}}}"
+                for side in self._blanks(text, j)
+            ]
+            return escape_latex(text).join(blanks or ["", ""])
 
         end = r" \tabularnewline" if wrapped[-1] else r" \\"
         lines = ["{" + _LATEX_RULES, rf"\begin{{tabular}}{{{''.join(columns)}}}"]
@@ -218,8 +230,13 @@ class Grid(SimpleTable):
         lines += [" & ".join(map(escape_latex, row)) + r" \\" for row in self.headings[-1:]]
         for number, section in enumerate(self.sections):
             lines += [r"\midrule"] * bool(number or self.headings)
-            lines += [" & ".join(map(cell, row, itertools.count())) + end for row in section]
-        lines += [r"\bottomrule", r"\end{tabular}}"]
+            for row in section:
+                lines.append(" & ".join(cell(text, j) for j, text in enumerate(row)) + end)
+        lines.append(r"\bottomrule")
+        if note:
+            small = rf"\rlap{{\footnotesize {escape_latex(note)}}}"
+            lines.append(rf"\multicolumn{{{self.n_columns}}}{{l}}{{{small}}}")
+        lines.append(r"\end{tabular}}")
         if center:
             opening = r"\begin{center}\small\setlength{\tabcolsep}{4pt}\sbox0{%"
             lines = [opening, *lines[:-1], lines[-1] + "}%", _LATEX_FIT, r"\end{center}"]
@@ -243,10 +260,10 @@ def html_notes(notes: Iterable[str]) -> list[str]:
     return [f"{opening}{escape_html(note)}</p>" for note in notes]
 
 
-def _tail(cell: str) -> str | None:
-    """Return what follows the units digit of a number; None for text, NaN or an exponent."""
-    found = re.fullmatch(r"\D*\d[\d,]*([^e]*)", cell) if isinstance(cell, Number) else None
-    return found[1] if found else None
+def _sides(cell: str) -> list[Counter[str]]:
+    """Count the characters on each side of a number's point; none for text, NaN or an exponent."""
+    found = re.fullmatch(r"(\D*\d[\d,]*)([^e]*)", cell) if isinstance(cell, Number) else None
+    return [Counter(re.sub(r"\d", "0", side)) for side in found.groups()] if found else []
 
 
 def _extent(widths: Sequence[int]) -> int:
@@ -255,4 +272,6 @@ def _extent(widths: Sequence[int]) -> int:
 
 def _pad(text: str, width: int, flush_left: bool) -> str:
     blank = " " * (width - text_width(text))
-    return text + blank if flush_left else blank + text
+    return (
+        text + blank if flush_left else blank[len(blank) // 2 :] + text + blank[: len(blank) // 2]
+    )

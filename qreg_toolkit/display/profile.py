@@ -1,6 +1,6 @@
 """A fit seen along one predictor: the rows to predict at, and the data to show behind them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,18 @@ from .predictor_axis import (
     size_columns,
     varying_predictors,
 )
-from .style import INK, MARKERS, add_note, colours, label_axes, point_style, thin
+from .style import (
+    GREY,
+    INK,
+    MARKERS,
+    add_legend,
+    add_note,
+    colours,
+    label_axes,
+    point_style,
+    thin,
+    wrap_label,
+)
 from .text import format_value
 
 if TYPE_CHECKING:
@@ -99,14 +110,20 @@ class Profile:
         return np.split(values, np.cumsum([len(frame) for frame in frames[:-1]], dtype=int))
 
     @contextmanager
-    def drawing(self, ax: "Axes", curves: list[Floats], points: bool) -> Iterator[None]:
-        """Draw the points, let the caller draw `curves`, then set limits, labels and the note."""
+    def drawing(
+        self, ax: "Axes", curves: list[Floats], points: bool, y: Floats | None = None
+    ) -> Iterator[None]:
+        """Draw the points, let the caller draw `curves`, then set limits, labels and the note.
+
+        The points are the responses, unless `y` gives another value for each fitted row.
+        """
         from matplotlib.ticker import MaxNLocator
 
         earlier = ax.dataLim.intervaly.copy()
-        y, notes = self.sample.rows.y, [held_note(self.sample, self.held)]
+        y = self.sample.rows.y if y is None else y
+        notes = [held_note(self.sample, self.held)]
         self.axis.label(ax)
-        shown = self._draw_points(ax) if points else np.empty(0)
+        shown = self._draw_points(ax, y) if points else np.empty(0)
         yield
         low, high = _vertical_range(shown, np.concatenate(curves))
         if low <= high:
@@ -127,12 +144,26 @@ class Profile:
             ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         add_note(ax, " ".join(filter(None, notes)))
 
-    def _draw_points(self, ax: "Axes") -> Floats:
-        """Draw a sample of the rows, and return their responses."""
+    @property
+    def key_colour(self) -> Any:
+        """The colour for legend entries that apply to every group."""
+        return self.groups[0].colour if self.by is None else GREY
+
+    def legend(self, ax: "Axes", entries: Sequence[tuple[Any, str]] = ()) -> None:
+        """Draw a legend of the groups, followed by further (handle, label) pairs."""
+        from matplotlib.lines import Line2D
+
+        groups = [] if self.by is None else self.groups
+        keys = [(Line2D([], [], color=group.colour, linewidth=3), group.label) for group in groups]
+        handles, labels = zip(*keys, *entries, strict=True)
+        add_legend(ax, handles, [wrap_label(label, 40) for label in labels])
+
+    def _draw_points(self, ax: "Axes", y: Floats) -> Floats:
+        """Draw a sample of the rows, and return their heights."""
         kept = thin(len(self.sample.rows))
         x = self.axis.positions(self.sample.frame.iloc[kept])
         x = x + self.axis.jitter(len(x), 0.8 * self.width)
-        y = self.sample.rows.y[kept]
+        y = y[kept]
         for number, group in enumerate(self.groups):
             own = group.members[kept]
             ax.scatter(
@@ -160,7 +191,7 @@ def held_note(sample: Sample, held: Mapping[str, Any]) -> str:
 
 def describe(values: Mapping[str, Any]) -> str:
     """Write values as "age = 40, sex = F"."""
-    return ", ".join(f"{name} = {format_value(value, 4)}" for name, value in values.items())
+    return ", ".join(f"{name} = {format_value(value)}" for name, value in values.items())
 
 
 def representative_values(sample: Sample, name: Any) -> list[Any]:
@@ -208,7 +239,7 @@ def _vertical_range(y: Floats, curves: Floats) -> tuple[float, float]:
     if not (len(y) and len(finite)):
         both = np.concatenate([y, finite])
         return both.min(initial=np.inf), both.max(initial=-np.inf)
-    bulk = np.concatenate([np.quantile(y, [0.01, 0.99]), np.quantile(finite, [0.1, 0.9])])
+    bulk = np.concatenate([np.quantile(y, [0.02, 0.98]), np.quantile(finite, [0.1, 0.9])])
     low, high = bulk.min(), bulk.max()
     reach = 3 * (high - low) or np.inf
     near = y[(low - reach <= y) & (y <= high + reach)]

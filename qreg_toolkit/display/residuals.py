@@ -83,6 +83,7 @@ def draw_diagnostics(
     draw_worm(worm, residuals)
     draw_calibration(calibration, residuals)
     draw_along(along, residuals, axis)
+    add_note(calibration, "Grey: the pointwise 95% range for a right model.")
     return figure, style_axes(figure.add_subplot(cells[2, :])) if spare_panel else None
 
 

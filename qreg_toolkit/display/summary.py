@@ -14,6 +14,7 @@ from .text import (
     format_column,
     format_decimals,
     format_pvalue,
+    format_statistic,
     format_value,
     one_line,
     text_width,
@@ -40,7 +41,7 @@ def make_summary(
         get three decimals, other numbers five significant digits.
     notes : sentences
     """
-    rows = [[one_line(label), format_value(value)] for label, value in facts]
+    rows = [[one_line(label), format_statistic(value)] for label, value in facts]
     head = Grid([], rows or [["", ""]], n_labels=2, title=one_line(title))
     return FitSummary([head, *(frame_grid(frame, name) for name, frame in tables)], notes)
 

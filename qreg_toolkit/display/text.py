@@ -48,6 +48,14 @@ def format_decimals(value: float, decimals: int) -> Number:
     return format_number(value, 3)
 
 
+def format_statistic(value: Any, digits: int = DIGITS, *, trim: bool = True) -> str:
+    """Write any value, keeping one decimal of a large number: AICs are read by their differences."""
+    large = isinstance(value, float) and 10 ** (digits - 1) <= abs(value) < 1e9
+    if large and not value.is_integer():
+        return format_decimals(value, 1)
+    return format_value(value, digits, trim=trim)
+
+
 def format_pvalue(value: float) -> Number:
     """Write a p-value to three places, but never as zero."""
     return Number("<0.001", float(value)) if value < 0.001 else format_decimals(value, 3)
