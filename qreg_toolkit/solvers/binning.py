@@ -98,13 +98,14 @@ def rank_cells(ordered: Floats, size: int) -> Cells:
 def cross_tabulate(x: Floats, y: Floats, x_cells: Cells, y_cells: Cells) -> Integers:
     """Count the rows in each pair of cells; y runs down the table and x across it."""
     x_cuts, y_cuts = _padded(x_cells.cuts), _padded(y_cells.cuts)
+    shape = len(y_cells), len(x_cells)
 
     def count(rows: slice) -> Integers:
-        table = np.zeros((len(y_cells), len(x_cells)), np.int64)
-        _add_counts(x[rows], y[rows], x_cuts, y_cuts, table)
-        return table
+        cells = _bisect_all(y[rows], y_cuts) * shape[1] + _bisect_all(x[rows], x_cuts)
+        return np.bincount(cells, minlength=shape[0] * shape[1])
 
-    return np.sum(parallel_map(count, row_slices(len(x), 1 << 18)), axis=0)
+    blocks = row_slices(len(x), max(1 << 16, 4 * shape[0] * shape[1]))
+    return np.sum(parallel_map(count, blocks), axis=0).reshape(shape)
 
 
 def _midpoints(edges: Floats) -> Floats:
@@ -117,15 +118,11 @@ def _padded(cuts: Floats) -> Floats:
 
 
 @kernel
-def _cell_of(value: float, cuts: Floats) -> int:
-    cell, step = 0, len(cuts) >> 1
+def _bisect_all(values: Floats, cuts: Floats) -> Integers:
+    """Count the cuts below each value, one halving for all values at a time so that none waits."""
+    cells, step = np.zeros(len(values), np.int64), len(cuts) >> 1
     while step:
-        cell += step & -np.int64(cuts[np.uint64(cell + step - 1)] < value)
+        for i in range(len(values)):
+            cells[i] += step * (cuts[np.uint64(cells[i] + step - 1)] < values[i])
         step >>= 1
-    return cell
-
-
-@kernel
-def _add_counts(x: Floats, y: Floats, x_cuts: Floats, y_cuts: Floats, table: Integers) -> None:
-    for row in range(len(x)):
-        table[_cell_of(y[row], y_cuts), _cell_of(x[row], x_cuts)] += 1
+    return cells

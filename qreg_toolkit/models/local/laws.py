@@ -11,6 +11,9 @@ from ...distributions.base import columns
 from ...distributions.quadrature import Rule
 from ...solvers.neighbours import Batch, Neighbours, Places, SortedRows, Window
 
+# Queries that repeat this often, as with discrete predictors, share one distribution.
+MANY_REPEATS = 10
+
 
 class SlidingWindows(Distribution):
     """Equal weights on runs of sorted rows, none of them empty."""
@@ -69,7 +72,13 @@ class Neighbourhoods(Blockwise):
 
     def __init__(self, neighbours: Neighbours, y: Floats, queries: Places, window: Window) -> None:
         self.neighbours, self.y, self.queries, self.window = neighbours, y, queries, window
-        super().__init__(len(queries), self._padded, block_rows=1 << 15, support_kind="discrete")
+        super().__init__(len(queries), self._padded, block_rows=1 << 17, support_kind="discrete")
+
+    def _ready(self) -> Distribution:
+        return self
+
+    def _queries(self) -> Places:
+        return self.queries[np.broadcast_to(self.positions, len(self))]
 
     def _empirical(self, batch: Batch) -> Empirical:
         equal = (batch.weights == 1).all()
@@ -89,8 +98,7 @@ class Neighbourhoods(Blockwise):
         self, work: Callable[[Distribution, Any], Any], n_lines: int, shared: bool = False
     ) -> Floats:
         """Work batch by batch; if all rows share the question, once for each different query."""
-        queries = self.queries[np.broadcast_to(self.positions, len(self))]
-        queries, inverse = queries.distinct() if shared else (queries, slice(None))
+        queries, inverse = self._queries().distinct() if shared else (self._queries(), slice(None))
 
         def answer(batch: Batch) -> Floats:
             with np.errstate(all="ignore"):
@@ -103,7 +111,19 @@ class Neighbourhoods(Blockwise):
         def work(part: Distribution, rows: Any) -> Floats:
             return part._guarded(method, columns(values, rows))
 
-        return self._apply(work, len(values), shared=values.shape[-1] == 1)
+        if values.shape[-1] == 1:
+            return self._apply(work, len(values), shared=True)
+        queries, inverse = self._queries().distinct()
+        if len(queries) * MANY_REPEATS > len(self):
+            return self._apply(work, len(values))
+        answers = np.empty(values.shape)
+        sharers = np.split(np.argsort(inverse), np.cumsum(np.bincount(inverse)))
+        for batch in self.neighbours.batches(queries, self.window, slice(0, len(queries))):
+            laws = self._empirical(batch)
+            for i, rows in enumerate(sharers[query] for query in batch.queries):
+                lines = laws[i]._guarded(method, values[:, rows].reshape(-1, 1))
+                answers[:, rows] = lines.reshape(len(values), -1)
+        return answers
 
     def _of_rows(self, method: str) -> Floats:
         return self._apply(lambda part, _: getattr(part, method)(), 1, shared=True)[0]

@@ -21,8 +21,13 @@ TWEEDIE_POWERS = np.arange(11, 20) / 10
 def score_sizes(estimator: Estimator) -> tuple[list[int], list[float]]:
     """Return growing values of k, and the mean pinball loss of rows left out under each."""
     most_rows, most_k = _budget(estimator)
+    places = estimator.neighbours.places
+    if not estimator.slides and len(places) > most_k:
+        # Rows that repeat one point make every window large, so fewer rows are scored.
+        repeats = np.bincount(places.distinct()[1])
+        most_rows = int(most_rows * np.clip(most_k * len(places) / (repeats @ repeats), 0.05, 1))
     queries, weights = _held_out(estimator, most_rows)
-    y, places = estimator.y[queries.skip, None], estimator.neighbours.places
+    y = estimator.y[queries.skip, None]
     most_k = min(most_k, int(np.bincount(places.groups).max()))
     k = min(LEAST_K * (1 + estimator.degree * places.points.shape[1]), most_k)
     sizes: list[int] = []

@@ -63,7 +63,7 @@ def batch_likelihood(
         if shape is not None:
             dispersion = np.exp(shape if family.name == "beta" else -shape)
         else:
-            dispersion = _dispersion(family, values, weights, fitted)
+            dispersion = _dispersion(family, values, weights, fitted, mean)
     return np.column_stack([mean, dispersion])
 
 
@@ -87,11 +87,13 @@ def _moment_shape(family: Family, values: Floats, weights: Floats, mean: Floats)
     return -np.log(np.fmax((variance - mean) / mean**2, 0.01 / (1 + mean)))
 
 
-def _dispersion(family: Family, values: Floats, weights: Floats, fitted: Floats) -> Floats:
+def _dispersion(
+    family: Family, values: Floats, weights: Floats, fitted: Floats, mean: Floats
+) -> Floats:
     """Return the likeliest dispersion, Pearson's for a Tweedie, or the one that is fixed."""
     if not family.has_dispersion:
         return np.full(len(values), family.parameter or 0.0)
-    least = _LEAST_DISPERSION * fitted[:, 0] ** 2 / family.variance(fitted[:, 0])
+    least = _LEAST_DISPERSION * mean**2 / family.variance(mean)
     if family.name == "tweedie":
         pearson = (weights * (values - fitted) ** 2 / family.variance(fitted)).sum(axis=1)
         return np.nan_to_num(np.fmax(pearson, least), nan=1.0)

@@ -122,10 +122,10 @@ def _box_gap(boxes: Floats, node: int, caps: Floats, query: Floats) -> float:
 
 
 @kernel
-def _keep_within(found: Integers, squares: Floats, first: int, past: int, limit: float) -> int:
-    kept = first
-    for i in range(first, past):
-        row, square = found[np.uint64(i)], squares[np.uint64(i)]
+def _keep_within(found: Integers, squares: Floats, count: int, limit: float) -> int:
+    kept = 0
+    for i in range(count):
+        row, square = found[i], squares[i]
         found[np.uint64(kept)], squares[np.uint64(kept)] = row, square
         kept += square <= limit
     return kept
@@ -155,12 +155,12 @@ def search(
     scratch, stack = np.empty(len(rows)), np.empty(len(nodes) + 1, np.int64)
     widest = 1
     for i in range(len(queries)):
-        query, size = queries[i], 0.0
+        query, own, extent = queries[i], skip[i], 0.0
         for axis in range(len(query)):
-            size += abs(query[axis])
+            extent += abs(query[axis])
         near, near_squares = found[ends[i] :], squares[ends[i] :]
         reach, count, full = radius, 0, k
-        limit = (reach + ROUNDING * (size + reach)) ** 2
+        limit = (reach + ROUNDING * (extent + reach)) ** 2
         stack[0], depth = roots[i], int(roots[i] >= 0)
         while depth:
             depth -= 1
@@ -172,30 +172,29 @@ def search(
                 stack[depth], stack[depth + 1] = child + 1 - swap, child + swap
                 depth += 2
             elif inside:
-                start, stop = nodes[node, 0], nodes[node, 1]
-                leaf, leaf_squares, leaf_rows = near[count:], near_squares[count:], rows[start:]
-                for j in range(stop - start):
-                    leaf[j], leaf_squares[j] = (
-                        leaf_rows[j],
-                        np.nan if leaf_rows[j] == skip[i] else 0,
-                    )
+                start, size = np.uint64(nodes[node, 0]), np.uint64(nodes[node, 1] - nodes[node, 0])
+                for j in range(size):
+                    scratch[j] = 0.0
                 for axis in range(len(query)):
-                    column, at, cap = columns[axis, start:], query[axis], caps[axis]
-                    for j in range(stop - start):
-                        square = (column[j] - at) ** 2
-                        leaf_squares[j] += square if square < cap else cap
-                count = _keep_within(near, near_squares, count, count + stop - start, limit)
+                    at, cap = query[axis], caps[axis]
+                    for j in range(size):
+                        square = (columns[axis, start + j] - at) ** 2
+                        scratch[j] += square if square < cap else cap
+                for j in range(size):
+                    row, square = rows[start + j], scratch[j]
+                    near[np.uint64(count)], near_squares[np.uint64(count)] = row, square
+                    count += (square <= limit) & (row != own)
             if k and count and (count >= full or depth == 0):
                 for j in range(count):
                     scratch[j] = near_squares[j]
                 reach = np.sqrt(_select(scratch, count, min(k, count) - 1))
-                limit = (reach + ROUNDING * (size + reach)) ** 2
-                count = _keep_within(near, near_squares, np.int64(0), count, limit)
+                limit = (reach + ROUNDING * (extent + reach)) ** 2
+                count = _keep_within(near, near_squares, count, limit)
                 full = 2 * count
         widest = max(widest, count)
         if i and (i + 1) * widest > most_cells:
             return i
         if radius < np.inf:
             reach = radius
-        ends[i + 1], rims[i] = ends[i] + count, reach - ROUNDING * (size + reach)
+        ends[i + 1], rims[i] = ends[i] + count, reach - ROUNDING * (extent + reach)
     return len(queries)

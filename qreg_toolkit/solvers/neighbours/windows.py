@@ -130,6 +130,7 @@ def _find_runs(
         if groups[i] < 0:
             continue
         start, stop, reach = starts[groups[i]], starts[groups[i] + 1], radius
+        first, past = stop, start
         if k:
             size = min(k + (runs[i, 2] >= 0), stop - start)
             low, high = start, stop - size
@@ -139,10 +140,14 @@ def _find_runs(
                     low = middle + 1
                 else:
                     high = middle
-            reach = max(at[i] - x[low], x[low + size - 1] - at[i])
+            first, past = low, low + size
+            reach = max(at[i] - x[first], x[past - 1] - at[i])
         reach += ROUNDING * (abs(at[i]) + reach)
-        runs[i, 0] = _bisect(x, start, stop, at[i] - reach, np.bool_(False))
-        runs[i, 1] = _bisect(x, start, stop, at[i] + reach, np.bool_(True))
+        if first > start and x[first - 1] >= at[i] - reach:
+            first = _bisect(x, start, first, at[i] - reach, np.bool_(False))
+        if past < stop and x[past] <= at[i] + reach:
+            past = _bisect(x, past, stop, at[i] + reach, np.bool_(True))
+        runs[i, 0], runs[i, 1] = first, past
 
 
 @kernel
