@@ -119,7 +119,7 @@ def _read_distinct(
 ) -> tuple[_Readings, Callable[..., Any]]:
     """Return the readings of a column's distinct cells, and a function to spread one over its rows."""
     if cells.dtype != object:
-        return _Readings("decimal", {".": cells}), lambda values: values
+        return _Readings("decimal", {".": _whole_if_possible(cells, cells)}), lambda values: values
     codes, uniques = pd.factorize(cells)
     distinct = [clean(cell) for cell in uniques.tolist()]
     listed = {str(value) for value in given.na_values or ()}
@@ -140,7 +140,7 @@ def _read_distinct(
     return readings, lambda values: pd.api.extensions.take(values, places, allow_fill=True)
 
 
-def _whole_if_possible(values: Any, cells: list[Any]) -> Any:
+def _whole_if_possible(values: Any, cells: Any) -> Any:
     """Return integers for whole numbers, from the digits themselves where floats would round."""
     if not len(values) or not (np.abs(values) < 2**63).all() or (values != np.rint(values)).any():
         return values

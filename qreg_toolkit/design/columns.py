@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..arguments import Booleans, Floats, Integers, suggest
 from ..errors import InputError
+from .frames import with_sorted_levels
 
 # An ndarray of float64, int64 or bool, Labels, or pandas' array of datetimes or timedeltas.
 Column: TypeAlias = Any
@@ -152,7 +153,7 @@ def _convert(series: pd.Series) -> Column:
         return _convert(series.sparse.to_dense())
     if isinstance(dtype, pd.ArrowDtype):
         plain = series.array.__arrow_array__().to_pandas(integer_object_nulls=True)
-        return _convert(plain)
+        return _convert(with_sorted_levels(plain))
     if isinstance(dtype, pd.CategoricalDtype):
         levels = tuple(map(plain_level, dtype.categories.tolist()))
         return Labels(series.array.codes.astype(np.int64), levels, ordered=bool(dtype.ordered))

@@ -55,7 +55,10 @@ def _from_other_library(data: Any) -> pd.DataFrame:
             f"not {type(data).__name__}.{hint}"
         )
     if not table.implementation.is_polars():
-        return table.to_pandas()
+        frame = table.to_pandas()
+        if getattr(getattr(data, "schema", None), "pandas_metadata", None):
+            return frame
+        return pd.DataFrame({name: with_sorted_levels(column) for name, column in frame.items()})
     # Column by column, because polars' own conversion needs pyarrow, and orders the levels of a
     # Categorical by first appearance.
     columns = {}
@@ -69,6 +72,13 @@ def _from_other_library(data: Any) -> pd.DataFrame:
             values = pd.DatetimeIndex(values, tz="UTC").tz_convert(dtype.time_zone)
         columns[name] = values if values.ndim == 1 else list(values)
     return pd.DataFrame(columns, copy=False)
+
+
+def with_sorted_levels(column: pd.Series) -> pd.Series:
+    """Sort the levels of an unordered Arrow dictionary, which come in order of appearance."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
+        return column.cat.reorder_categories(column.cat.categories.sort_values())
+    return column
 
 
 def column_names(frame: pd.DataFrame) -> tuple[str, ...]:

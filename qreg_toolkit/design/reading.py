@@ -17,7 +17,8 @@ from ..errors import InputError, import_extra, warn
 from .cells import MISSING_UNLESS_TEXT, Conventions, clean, convert_columns, is_value
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+# A table has too few words to tell one code page from another, so only the commonest is offered.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = ",;\t|"
 _HEAD_ROWS = 200
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
@@ -35,7 +36,7 @@ def read_table(
     header: int | None = None,
     skip: Collection[int] = (),
     na_values: Collection[str] | None = None,
-    sheet: str | int = 0,
+    sheet: str | int | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file into a frame.
 
@@ -60,8 +61,8 @@ def read_table(
         Rows below the header to leave out, such as a row of units, counted in the same way.
     na_values : collection of str, optional
         More spellings of a missing value. In text columns, only these and empty cells then count.
-    sheet : str or int
-        A spreadsheet's name, or its position from 0.
+    sheet : str or int, optional
+        A sheet's name, or its position from 0. By default, the first that holds a table.
 
     Returns
     -------
@@ -97,24 +98,32 @@ def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
 
 
 def _spreadsheet_cells(
-    content: bytes, file: Path, sheet: str | int, header: int | None
+    content: bytes, file: Path, sheet: str | int | None, header: int | None
 ) -> tuple[list[str], pd.DataFrame]:
     calamine = import_extra("python_calamine", "excel")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = book.sheet_names
-        if sheet not in sheets and sheet not in range(len(sheets)):
+        if sheet is not None and sheet not in (*sheets, *range(len(sheets))):
             raise InputError(
                 f"{file} has no sheet {sheet!r}, only {sheets}.{suggest(sheet, sheets)}"
             )
-        chosen = book.get_sheet_by_name(sheet if isinstance(sheet, str) else sheets[sheet])
-        rows = [list(map(_as_cell, row)) for row in chosen.to_python(skip_empty_area=False)]
+        names = sheets if sheet is None else [sheet if isinstance(sheet, str) else sheets[sheet]]
+        grids = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
+        first = next(grids, [])
+        grid = next(filter(_holds_values, itertools.chain([first], grids)), first)
     except calamine.CalamineError as error:
         raise InputError(f"{file} is damaged, or is not a spreadsheet: {error}") from None
+    rows = [list(map(_as_cell, row)) for row in grid]
     top = _find_header(rows[: _HEAD_ROWS + (header or 0)], header)
     below = pd.RangeIndex(top + 2, len(rows) + 1)
     body = pd.DataFrame(rows[top + 1 :], below, range(len(rows[top])), dtype=object)
     return [str(cell) for cell in rows[top]], body
+
+
+def _holds_values(grid: list[list[Any]]) -> bool:
+    """Tell a sheet of data from a cover sheet or notes."""
+    return sum(any(is_value(_as_cell(cell)) for cell in row) for row in grid[:_HEAD_ROWS]) > 2
 
 
 def _as_cell(value: Any) -> Any:
@@ -134,12 +143,16 @@ def _decode(content: bytes, file: Path, encoding: str | None) -> str:
             raise InputError(
                 f"{file} cannot be read with encoding={encoding!r}: {error}."
             ) from None
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
+    match = charset_normalizer.from_bytes(
+        content, threshold=1.0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise InputError(
             f"{file} is not text in a common encoding. Pass encoding=, or give a spreadsheet or "
             "Parquet file its usual extension."
         )
+    if match.encoding == "cp1252":
+        warn(f"{file} is not Unicode, and was read as Western European. If not, pass encoding=.")
     return str(match)
 
 
@@ -193,7 +206,6 @@ def _text_cells(
             na_values=[""],
             skipinitialspace=True,
             skip_blank_lines=False,
-            float_precision="round_trip",
             low_memory=False,
         )
     except (csv.Error, pd.errors.ParserError) as error:
@@ -246,7 +258,7 @@ def _filled(cells: pd.Series) -> Any:
 def _tidy(header: list[str], body: pd.DataFrame, given: Conventions) -> pd.DataFrame:
     """Return the table without its empty rows, empty unnamed columns and footer, converted."""
     filled = pd.DataFrame({j: _filled(body[j]) for j in body}, body.index)
-    names = {j: " ".join(clean(cell).split()) for j, cell in enumerate(header)}
+    names = {j: re.sub(r"\s*\n\s*", " ", clean(cell)) for j, cell in enumerate(header)}
     for j in body.columns[len(header) :]:
         if filled[j].any():
             raise InputError(
@@ -272,8 +284,8 @@ def _without_footer(body: pd.DataFrame, counts: pd.Series, width: int) -> pd.Ind
         if len(notes) and notes[0] > last + 1 and not any(map(is_value, _cells(body, notes[0]))):
             rows = rows[rows <= last]
     if len(rows) > 2:
-        label = next(iter(_cells(body, rows[-1])), "")
-        if _TOTAL.fullmatch(str(label)) and (body == label).to_numpy().sum() <= 1:
+        label = next((cell for cell in _cells(body, rows[-1]) if _TOTAL.fullmatch(str(cell))), None)
+        if label and (body == label).to_numpy().sum() <= 1:
             warn(f"Row {rows[-1]} is labelled {label!r}, so it was left out as a row of totals.")
             return rows[:-1]
     return rows

@@ -1,0 +1,190 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from qreg_toolkit import InputError, QregWarning, read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")
+
+CLEAN = pd.DataFrame(
+    {
+        "größe": [1420.15, np.nan, -12901.5, 0.25],
+        "count": [3, 12, 2500, 7],
+        "name": ["Müller", "Smith, J", "García", "Müller"],
+        "day": pd.to_datetime(["2024-01-31", "2024-02-03", "2023-12-01", "2024-05-06"]),
+    }
+)
+COMMAS = CLEAN.to_csv(index=False, lineterminator="\n")
+GERMAN = """größe;count;name;day
+1.420,15;3;Müller;31.01.2024
+#DIV/0!;12;Smith, J;03.02.2024
+-12.901,5;2.500;García;01.12.2023
+0,25;7;Müller;06.05.2024
+"""
+AMERICAN = """größe,count,name,day
+"$1,420.15",3,Müller,1/31/2024
+n/a,12,"Smith, J",2/3/2024
+"($12,901.50)","2,500",García,12/1/2023
+$0.25,7, Mu\u0308ller ,5/6/24
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, **options)
+
+    return write_and_read
+
+
+def assert_clean(table):
+    assert_frame_equal(table.astype({"day": CLEAN.day.dtype}), CLEAN)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        COMMAS,
+        GERMAN,
+        AMERICAN,
+        GERMAN.replace("1.420", "1\u00a0420").replace("-12.901", "−12 901"),
+        "sep=;\n" + GERMAN,
+        COMMAS.encode("utf-8-sig"),
+        CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
+        COMMAS.encode("utf-16-le"),
+        COMMAS.replace("\n", "\r\n"),
+        COMMAS.replace("\n", "\r"),
+        COMMAS.replace("\n", ",\n") + ",,,\n,,,\n",
+        COMMAS.replace("\n", ",\n").replace("day,", "day"),
+        COMMAS.replace("\n", "\n\n  \n"),
+        COMMAS.replace("größe,count", " größe , count "),
+        "Survey, final version\n\n" + COMMAS + "\nSource: our own\n",
+        "Survey;;;\nExported by;Ana;;\n;;;\n" + GERMAN,
+        CLEAN.to_csv(index=False, sep="|", na_rep="NA", date_format="%d %b %Y"),
+        CLEAN.to_csv(index=False, quoting=1, na_rep=".", date_format="%Y/%m/%d"),
+    ],
+    ids=lambda content: "",
+)
+def test_files_as_people_save_them_give_the_clean_table(read, content):
+    assert_clean(read(content))
+
+
+def test_windows_code_pages(read):
+    with pytest.warns(QregWarning, match="read as Western European"):
+        assert_clean(read(GERMAN.encode("cp1252")))
+    assert list(read("доход;x\n1;2\n".encode("cp1251"), encoding="cp1251")) == ["доход", "x"]
+
+
+def test_spreadsheets_and_parquet(tmp_path):
+    CLEAN.to_parquet(tmp_path / "t.parquet")
+    assert_clean(read_table(tmp_path / "t.parquet"))
+    with pd.ExcelWriter(tmp_path / "t.XLSX", engine="openpyxl") as book:
+        pd.DataFrame({"Notes": ["See the next sheet"]}).to_excel(book, sheet_name="a", index=False)
+        CLEAN.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1, na_rep="-")
+        book.sheets["data"]["B1"] = "A title"
+        pd.DataFrame({"x": [12.125, 1.375]}).to_excel(book, sheet_name="last", index=False)
+    assert_clean(read_table(tmp_path / "t.XLSX"))
+    assert read_table(tmp_path / "t.XLSX", sheet="last").x.tolist() == [12.125, 1.375]
+    with pytest.raises(InputError, match="Did you mean 'data'"):
+        read_table(tmp_path / "t.XLSX", sheet="Data")
+
+
+@pytest.mark.parametrize(
+    ("content", "option", "readings"),
+    [
+        ("x;n\n12.500;1\n3.250;2\n", "decimal", {".": 12.5, ",": 12500}),
+        ("x\tn\n12,500\t1\n7\t2\n", "decimal", {",": 12.5, ".": 12500}),
+        ('x,n\n"12,500",1\n7,2\n', "decimal", {",": 12.5, ".": 12500}),
+        (
+            "x,n\n01/02/2024,1\n03/04/2024,2\n",
+            "dayfirst",
+            {True: pd.Timestamp(2024, 2, 1), False: pd.Timestamp(2024, 1, 2)},
+        ),
+    ],
+)
+def test_an_ambiguous_column_is_named_with_the_option_that_settles_it(
+    read, content, option, readings
+):
+    with pytest.raises(InputError, match=f"Column 'x' is ambiguous.*{option}="):
+        read(content)
+    for setting, expected in readings.items():
+        assert read(content, **{option: setting}).x[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("x\n12.5\n13.1\n", 12.5),
+        ("x,n\n12.500,1\n3.250,2\n", 12.5),
+        ("x;n\n12.500;0.5\n3.250;2\n", 12.5),
+        ("x;n\n12.500;0,5\n3.250;2\n", 12500),
+        ("x,n\n12.5%,1\n3%,2\n", 0.125),
+        ("x,n\n2020_1,1\n2020_2,2\n", "2020_1"),
+        ("x,n\n1.2.10,1\n1.3.11,2\n", "1.2.10"),
+        ("x,n\nNone,1\nMild,2\n", "None"),
+        ("x,n\nTRUE,1\nfalse,2\n", True),
+        ("x,n\n9007199254740993,1\n2,2\n", 9007199254740993),
+        ("x,n\n2024-01-01T12:00+02:00,1\n2024-06-01T12:00Z,2\n", pd.Timestamp("2024-01-01 10:00Z")),
+        ("x,n\n1/31/2024 1:30 PM,1\n2/1/2024 9:00 AM,2\n", pd.Timestamp("2024-01-31 13:30")),
+        (",x\n0,1.5\n1,2.5\n", 1.5),
+        ("x,2019,2020\na,1,2\nb,3,4\n", "a"),
+    ],
+)
+def test_cells_are_read_as_they_were_meant(read, content, first):
+    assert read(content).x.tolist()[0] == first
+
+
+def test_a_lone_column_is_not_split(read):
+    assert read("income\n1\n2\n").to_dict("list") == {"income": [1, 2]}
+
+
+def test_a_late_odd_cell_is_not_lost(read):
+    rows = "x;n\n" + "1.5;1\n" * 500
+    assert read(rows + " NA ;2\n").x.isna().sum() == 1
+    assert read(rows + "about 3;2\n").x.iloc[-1] == "about 3"
+    assert read(rows + "-999;2\n", na_values=["-999"]).x.isna().sum() == 1
+
+
+def test_na_among_labels_is_explained(read):
+    with pytest.warns(QregWarning, match="NA is kept as a label"):
+        assert read("region,n\nNA,1\nEU,2\n").region[0] == "NA"
+    with pytest.warns(QregWarning, match="NA is read as missing"):
+        assert read("sex,n\nNA,1\nmale,2\n").sex.isna()[0]
+    assert read("sex,n\nNA,1\nmale,2\n", na_values=[]).sex[0] == "NA"
+    with pytest.warns(QregWarning, match="both 'EU' and 'eu'"):
+        read("region,n\neu,1\nEU,2\n")
+
+
+def test_totals_and_units_are_not_data(read):
+    with pytest.warns(QregWarning, match="Row 6 .* totals"):
+        assert_clean(read(COMMAS + "-11481.1,2522,Total,\n"))
+    with_units = COMMAS.replace("day\n", "day\ncm,pieces,,\n")
+    with pytest.raises(InputError, match=r"Row 2 has words, such as 'cm'.*skip=\[2\]"):
+        read(with_units)
+    assert_clean(read(with_units, skip=[2]))
+    assert list(read("0.1,0.5\n1,2\n", header=1)) == ["0.1", "0.5"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "empty"),
+        ("1.5,2\n3,4\n", {}, "should name the columns"),
+        ("x\n12,5\n13,1\n", {}, "sep="),
+        ("x,y\n1,2\n3,4,5\n6,7\n8,9\n", {}, "Row 3 has more fields"),
+        ("x,y\n" + "1,2\n" * 300 + "1,2,3,4\n", {}, "stray separator"),
+        ("x,y\n" + "1,2\n" * 300 + '1,"2\n', {}, "stray separator or quote"),
+        (b"\x81\x8d\xff" * 99, {}, "encoding="),
+        ("x\n1\n", {"encoding": "nonsense"}, "nonsense"),
+        ("x\n1\n", {"sep": ";;"}, "one character"),
+        ("x\n1\n", {"header": 0}, "at least 1"),
+        ("x\n1\n", {"name": "t.xlsx"}, "not a spreadsheet"),
+        ("x\n1\n", {"name": "t.parquet"}, "not a Parquet file"),
+    ],
+    ids=lambda value: "",
+)
+def test_unreadable_files_are_refused_with_the_cause(read, content, options, message):
+    with pytest.raises(InputError, match=message):
+        read(content, **options)
