@@ -234,7 +234,7 @@ class _JointOverLaw(Joint):
         law = self._law
         if law.support_kind == "discrete":
             with np.errstate(all="ignore"):
-                _, values, weights = law._rule(np.full(1, 0.5))
+                _, values, weights = law._rule()
         else:
             edges = np.unique(np.r_[_PANELS, law.cdf(cuts), law.cdf_below(cuts)])
             levels, weights = between(edges[:, None], 4)

@@ -17,6 +17,7 @@ from .quadrature import Rule
 from .uniforms import draw_shape, open_uniform
 
 SupportKind: TypeAlias = Literal["continuous", "discrete", "mixed"]
+Integrand: TypeAlias = Callable[[Rule, Floats], Floats]
 Selection: TypeAlias = slice | Integers
 
 # A block of work holds at most this many rows and this many numbers, so that it stays in the cache.
@@ -211,38 +212,46 @@ class Distribution:
         """Return the quantiles at the levels Φ(z)."""
         return self._ppf(np.clip(special.ndtr(z), 1e-300, 1 - 2**-53))
 
-    def _rule(self, cut: Floats) -> Rule:
-        """Return a rule for ∫ f(u, Q(u)) du, where f may have a kink at each row's level `cut`."""
+    def _rule(self, *cuts: Floats) -> Rule:
+        """Return a rule for ∫ f(u, Q(u)) du, where f may have kinks at `cuts`, levels by row."""
         if self._whole_numbers and (rule := quadrature.over_counts(self._ppf, self._cdf)):
             return rule
         if self.support_kind == "continuous":
-            return quadrature.over_scores(self._at_scores, cut)
+            return quadrature.over_scores(self._at_scores, cuts)
         return quadrature.over_fine_steps(self._at_scores)
 
-    def _integrate(self, integrand: Callable[[Rule, Floats], Floats], cut: Any, y: Any) -> Floats:
-        """Integrate over the levels of each row; `cut` and `y` have one value per row."""
-        cut, y = np.broadcast_to(cut, len(self)), np.broadcast_to(y, len(self))
+    def _integrate(self, integrand: Integrand, y: Any, *cuts: Floats) -> Floats:
+        """Integrate over the levels of each row; `y` and each cut have one value per row."""
+        y = np.broadcast_to(y, len(self))
         total, start, size = np.empty(len(self)), 0, 32
         while start < len(self):
             rows = slice(start, start + size)
-            rule = self._take(rows)._rule(cut[rows])
-            terms = integrand(rule, y[rows]) * rule.weights
-            total[rows] = terms.sum(axis=0, where=rule.weights > 0)
+            rule = self._take(rows)._rule(*(columns(cut, rows) for cut in cuts))
+            terms = integrand(rule, y[rows])
+            total[rows] = np.einsum("ij,ij->j", *np.broadcast_arrays(terms, rule.weights))
+            if np.isnan(total[rows]).any():  # a node with no weight may overflow
+                total[rows] = (terms * rule.weights).sum(axis=0, where=rule.weights > 0)
             start, size = start + size, max(1, BLOCK_CELLS // 2 // len(terms))
         return total
 
+    def _integrate_lines(self, integrand: Integrand, *arrays: Floats) -> Floats:
+        """Call `_integrate` for each line of its (k × rows) arguments."""
+        if len(self) == 1:
+            copies = self._take(np.zeros(len(arrays[0]), dtype=np.int64))
+            return copies._integrate(integrand, *(array[:, 0] for array in arrays))[:, None]
+        return np.array([self._integrate(integrand, *lines) for lines in zip(*arrays, strict=True)])
+
     def _crps(self, y: Floats) -> Floats:
         def pinball(rule: Rule, y: Floats) -> Floats:
-            return 2 * ((rule.values > y) - rule.levels) * (rule.values - y)
+            return ((rule.values > y) - rule.levels) * (rule.values - y)
 
-        pairs = zip(self._cdf(y), y, strict=True)
-        return np.array([self._integrate(pinball, cut, values) for cut, values in pairs])
+        return 2 * self._integrate_lines(pinball, y, self._cdf(y))
 
     def _mean(self) -> Floats:
-        return self._integrate(lambda rule, _: rule.values, 0.5, 0.0)
+        return self._integrate(lambda rule, _: rule.values, 0.0)
 
     def _var(self) -> Floats:
-        return self._integrate(lambda rule, mean: (rule.values - mean) ** 2, 0.5, self._mean())
+        return self._integrate(lambda rule, mean: (rule.values - mean) ** 2, self._mean())
 
     def _mgf(self, t: Floats) -> Floats:
         """Return log E exp(tY) for t ≥ 0, which is infinite where the expectation is."""
@@ -250,7 +259,7 @@ class Distribution:
         def growth(rule: Rule, t: Floats) -> Floats:
             return np.exp(t * rule.values)
 
-        return np.log([self._integrate(growth, 0.5, values) for values in t])
+        return np.log(self._integrate_lines(growth, t))
 
     # The machinery.
 
@@ -265,6 +274,10 @@ class Distribution:
             if len(values := getattr(self, name)) != 1:
                 setattr(taken, name, values[rows])
         return taken
+
+    def _ready(self) -> "Distribution":
+        """Return one block of rows with all that is built on demand built, for repeated use."""
+        return self
 
     def _affine(self, location: ArrayLike, scale: ArrayLike) -> "Distribution":
         from .location_scale import LocationScale
@@ -294,7 +307,7 @@ class Distribution:
             lines, rows = block
             part = self if n_rows <= most_rows else self._take(rows)
             with np.errstate(all="ignore"):
-                answer[block] = part._guarded(method, columns(values[lines], rows))
+                answer[block] = part._ready()._guarded(method, columns(values[lines], rows))
 
         line_slices = row_slices(len(values), max(1, most_cells // min(n_rows, most_rows)))
         parallel_map(fill, [(i, j) for j in row_slices(n_rows, most_rows) for i in line_slices])
@@ -323,14 +336,14 @@ class Distribution:
 
         def fill(rows: slice) -> None:
             with np.errstate(all="ignore"):
-                answer[rows] = getattr(self._take(rows), method)()
+                answer[rows] = getattr(self._take(rows)._ready(), method)()
 
         if len(self):
             parallel_map(fill, row_slices(len(self), self._block_shape()[0]))
         return answer
 
     def _cells(self, values: Floats, chosen: Booleans) -> tuple[Self, Floats]:
-        """Return a distribution with one row per chosen cell of a block, and those cells' values."""
+        """Return a distribution with one row per chosen cell of a block, and the cells' values."""
         return self._take(np.nonzero(chosen)[1]), np.broadcast_to(values, chosen.shape)[chosen]
 
 

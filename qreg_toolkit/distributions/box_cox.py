@@ -43,7 +43,7 @@ class BoxCox(Distribution):
         )
 
     def _truncation(self) -> tuple[Floats, Floats, Floats]:
-        """Return the normal probability that is lost below, that is lost above, and that is kept."""
+        """Return the normal probability that is lost below, lost above, and kept."""
         lost = special.ndtr(-1 / (self.sigma * np.abs(self.nu)))
         return lost * (self.nu > 0), lost * (self.nu < 0), 1 - lost
 

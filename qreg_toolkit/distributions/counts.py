@@ -4,6 +4,7 @@ All three have variance μ(1 + αμ) and p(k + 1) / p(k) = μ(1 + αk) / ((k + 1
 −1 / trials, or positive.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import special
 
 from ..arguments import Floats
 from ..compiled import kernel
+from ..parallel import row_slices
 from .base import Distribution
 from .checks import shared
 from .interpolation import interpolated
@@ -66,9 +68,13 @@ class Counts(Distribution):
                 answer[unsettled] = getattr(cells, method)(levels[None])[0]
         return answer
 
-    def _ppf_from_zero(self, u: Floats) -> Floats:
+    def _mass_to_sum_from(self) -> Floats:
+        """Return P(Y = 0), or NaN where summing from 0 would be slow or inexact."""
         at_zero = np.exp(-_log1p_over(self.alpha, self.mu))
-        at_zero = np.where((self.mu <= _SUM_FROM_ZERO) & (at_zero > 1e-200), at_zero, np.nan)
+        return np.where((self.mu <= _SUM_FROM_ZERO) & (at_zero > 1e-200), at_zero, np.nan)
+
+    def _ppf_from_zero(self, u: Floats) -> Floats:
+        at_zero = self._mass_to_sum_from()
         return self._walk(u, np.zeros(1), at_zero, at_zero)
 
     def _ppf_from_guess(self, u: Floats) -> Floats:
@@ -86,24 +92,30 @@ class Counts(Distribution):
         return first_count(self._cdf, u, low, high)
 
     def _walk(self, u: Floats, start: Floats, below: Floats, mass: Floats) -> Floats:
-        answer = np.array(np.broadcast_to(u, (len(u), len(self))), order="C")
-        rows = np.empty((5, len(self)))
-        for line, values in zip(rows, (start, below, mass, self.mu, self.alpha), strict=True):
-            line[:] = values
-        _walk_to_levels(answer, rows)
+        return self._run(_walk_to_levels, u, start, below, mass)
+
+    def _run(self, function: Callable[..., None], values: Floats, *by_row: Floats) -> Floats:
+        """Let a kernel overwrite a copy of (k × rows) values, given μ, α and more for each row."""
+        answer = np.array(np.broadcast_to(values, (len(values), len(self))), order="C")
+        rows = np.empty((2 + len(by_row), len(self)))
+        for line, entries in zip(rows, (self.mu, self.alpha, *by_row), strict=True):
+            line[:] = entries
+        function(answer, rows)
         return answer
 
     def _crps(self, y: Floats) -> Floats:
-        k = np.floor(y)
-        shortfall = self.mu * (1 + self.alpha * k) * self._mass(k)
-        distance = (y - self.mu) * (2 * self._cdf(y) - 1) + 2 * shortfall
+        distance = self._run(_sum_distances, y, self._mass_to_sum_from())
+        if (far := np.isnan(distance)).any():
+            cells, y = self._cells(y, far)
+            shortfall = cells.mu * (1 + cells.alpha * np.floor(y)) * cells._mass(np.floor(y))
+            distance[far] = (y - cells.mu) * (2 * cells._cdf(y) - 1) + 2 * shortfall
         return np.maximum(distance - self._half_mean_difference(), 0)
 
     def _half_mean_difference(self) -> Floats:
         """Return E|Y − Y′| / 2."""
         variance, alpha = np.broadcast_arrays(np.maximum(self._var(), 1e-300), self.alpha)
         kinds, which = np.unique(shared(alpha), return_inverse=True)
-        if len(kinds) > 1 + len(variance) // 200:
+        if len(kinds) > 1 + len(variance) // 300:
             return _half_mean_difference(variance, alpha)
         answer = np.empty(len(variance))
         for index, kind in enumerate(kinds):
@@ -123,28 +135,23 @@ def _log1p_over(alpha: Floats, x: Floats) -> Floats:
 
 
 def _half_mean_difference(variance: Floats, alpha: Floats) -> Floats:
-    """Return ∫ (1 − |φ(t)|²) / (2π w²) dw over w = tan(t / 2) > 0, φ the characteristic function."""
+    """Return ∫ (1 − |φ(t)|²) / (2π w²) dw over w = tan(t / 2), φ the characteristic function."""
     scale = 1 / np.sqrt(1 + 4 * variance * (1 + np.maximum(alpha, 0)))
-    total = np.zeros(len(variance))
-    step = 1 / 12
-    for s in np.arange(-42, 43) * step:
-        w = scale * np.exp(2 * np.sinh(s))
-        gap = -np.expm1(-_log1p_over(alpha, 4 * variance * w * w / (1 + w * w)))
-        total += gap / w * np.cosh(s)
-    return total * step / np.pi
+    answer, step = np.empty(len(variance)), 1 / 12
+    s, alpha = np.arange(-42, 43)[:, None] * step, np.broadcast_to(alpha, len(variance))
+    for rows in row_slices(len(variance), 500):
+        w = scale[rows] * np.exp(2 * np.sinh(s))
+        gap = -np.expm1(-_log1p_over(alpha[rows], 4 * variance[rows] * w * w / (1 + w * w)))
+        answer[rows] = (gap / w * np.cosh(s)).sum(axis=0)
+    return answer * step / np.pi
 
 
 @kernel
 def _walk_to_levels(levels: Floats, rows: Floats) -> None:
     """Replace each level by its quantile, stepping from a count whose F and mass are known."""
     for i in range(levels.shape[1]):
-        start, known, first_mass, mu, alpha = (
-            rows[0, i],
-            rows[1, i],
-            rows[2, i],
-            rows[3, i],
-            rows[4, i],
-        )
+        mu, alpha = rows[0, i], rows[1, i]
+        start, known, first_mass = rows[2, i], rows[3, i], rows[4, i]
         rate = mu / (1 + alpha * mu)
         for j in range(levels.shape[0]):
             u, k, below, mass = levels[j, i], start, known, first_mass
@@ -158,3 +165,19 @@ def _walk_to_levels(levels: Floats, rows: Floats) -> None:
                 mass *= (k + 1) / (rate * (1 + alpha * k))
             doubt = 1e-11 * max(below, known) + 1e-13 * start * (abs(below - known) + mass)
             levels[j, i] = k if below - mass + doubt < u < below - doubt else np.nan
+
+
+@kernel
+def _sum_distances(values: Floats, rows: Floats) -> None:
+    """Replace each y by E|Y − y|, summing the masses up to y; NaN if there are too many."""
+    for i in range(values.shape[1]):
+        mu, alpha, at_zero = rows[0, i], rows[1, i], rows[2, i]
+        rate = mu / (1 + alpha * mu)
+        for j in range(values.shape[0]):
+            y, k, mass, below = values[j, i], 0.0, at_zero, 0.0
+            while k < y < 4 * _SUM_FROM_ZERO and mass > 0:
+                below += (y - k) * mass
+                mass *= rate * (1 + alpha * k) / (k + 1)
+                k += 1
+            summed = y < 4 * _SUM_FROM_ZERO and at_zero > 0
+            values[j, i] = 2 * below + mu - y if summed else np.nan

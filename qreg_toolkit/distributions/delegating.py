@@ -94,8 +94,11 @@ class Blockwise(_Delegating):
             answer[:, rows] = work(self._built(rows), rows)
         return answer
 
-    def _rule(self, cut: Floats) -> Rule:
-        return self._built()._rule(cut)
+    def _ready(self) -> Distribution:
+        return self._built()._ready() if len(self) <= self.block_rows else self
+
+    def _rule(self, *cuts: Floats) -> Rule:
+        return self._built()._rule(*cuts)
 
     def _block_shape(self) -> tuple[int, int]:
         # Building is the costly part, so a block serves many values.
@@ -113,16 +116,16 @@ class _WithMissingRows(_Delegating):
         places = np.broadcast_to(self.places, len(self))
         answer, rows = np.full((n_lines, len(self)), np.nan), np.flatnonzero(places >= 0)
         if len(rows):
-            answer[:, rows] = work(self.inner._take(places[rows]), rows)
+            answer[:, rows] = work(self.inner._take(places[rows])._ready(), rows)
         return answer
 
-    def _rule(self, cut: Floats) -> Rule:
+    def _rule(self, *cuts: Floats) -> Rule:
         present = np.broadcast_to(self.places >= 0, len(self))
         if not present.any():
             return Rule(np.full((1, 1), np.nan), np.full((1, 1), np.nan), np.ones((1, 1)))
         # A missing row borrows another's rule, and then has its values blanked.
         places = np.where(present, self.places, self.places.max())
-        rule = self.inner._take(places)._rule(np.where(present, cut, 0.5))
+        rule = self.inner._take(places)._rule(*(np.where(present, cut, 0.5) for cut in cuts))
         return rule._replace(values=np.where(present, rule.values, np.nan))
 
     def _block_shape(self) -> tuple[int, int]:

@@ -102,7 +102,7 @@ class Empirical(Distribution):
         before = pick(below, left) + level**2 * (y - pick(self.values, left))
         return before + pick(above, right) + (1 - level) ** 2 * (pick(self.values, right) - y)
 
-    def _rule(self, cut: Floats) -> Rule:
+    def _rule(self, *cuts: Floats) -> Rule:
         return self._once("_atoms")
 
     def _atoms(self) -> Rule:

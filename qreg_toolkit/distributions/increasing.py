@@ -1,5 +1,6 @@
 """What is common to every non-decreasing function of a random variable."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class Increasing(Distribution):
         return self._forward(self._ask("_ppf", u))
 
     def _at_scores(self, z: Floats) -> Floats:
-        return self._forward(self._spread(z.shape[1])._at_scores(z))
+        return self._forward(self._spread()._at_scores(z))
 
     def _support(self) -> tuple[Any, Any]:
         low, high = self.standard._support()
@@ -75,14 +76,22 @@ class Increasing(Distribution):
         # Smaller differences come from the allowance that `_backward` makes for rounding.
         return np.where(mass > 1e-9, np.log(mass), density)
 
-    def _rule(self, cut: Floats) -> Rule:
-        rule = self._spread(len(cut))._rule(cut)
+    def _rule(self, *cuts: Floats) -> Rule:
+        rule = self._spread()._rule(*cuts)
         return rule._replace(values=self._forward(rule.values))
 
-    def _spread(self, n_rows: int) -> Distribution:
-        """Return Z with at least this many rows."""
-        enough = len(self.standard) >= n_rows
-        return self.standard if enough else self.standard._take(np.zeros(n_rows, dtype=np.int64))
+    def _spread(self) -> Distribution:
+        """Return Z with as many rows as this distribution."""
+        if len(self.standard) == len(self):
+            return self.standard
+        return self.standard._take(np.zeros(len(self), dtype=np.int64))
+
+    def _ready(self) -> Distribution:
+        ready = copy.copy(self)
+        ready.standard = self.standard._ready()
+        if self.support_kind == "continuous":
+            ready.support_kind = ready.standard.support_kind
+        return ready
 
     def _block_shape(self) -> tuple[int, int]:
         return self.standard._block_shape()

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from ..arguments import Floats
+from ..compiled import kernel
 
-_DEGREE = 23
+_DEGREE = 39
 _NODES = chebyshev.chebpts1(_DEGREE + 1)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))
-_FEWEST_POINTS = 3 * len(_NODES)
+_FEWEST_POINTS = 2 * len(_NODES)
 
 
 def interpolated(
@@ -30,11 +31,13 @@ def interpolated(
     if not low < middle < high:
         return function(x)
     values = function(middle + radius * _NODES)
+    if not np.isfinite(values).any():
+        return function(x)
     coefficients = _TO_COEFFICIENTS @ values
     needed = np.abs(coefficients) > tolerance + 2e-15 * np.abs(values).max()
     if np.isfinite(values).all() and not needed[-4:].any():
         count = np.max(np.flatnonzero(needed), initial=0) + 3
-        return chebyshev.chebval((x - middle) / radius, coefficients[:count])
+        return _sum_series(coefficients[:count], (x - middle) / radius)
     answer = np.empty(len(x))
     for half in (np.flatnonzero(x <= middle), np.flatnonzero(x > middle)):
         answer[half] = interpolated(function, x[half], tolerance)
@@ -49,3 +52,20 @@ def log_quantiles(solve: Callable[[Floats, Floats], Floats], u: Floats, x: Float
     if u.shape[1] > 1 or len(x) < 8 * _FEWEST_POINTS:
         return solve(u, x)
     return np.array([interpolated(lambda x, u=level: solve(u, x)[0], x) for level in u[:, None]])  # type: ignore[misc]
+
+
+@kernel
+def _sum_series(coefficients: Floats, x: Floats) -> Floats:
+    """Run Clenshaw's recurrence on many points side by side, so that it vectorises."""
+    answer, nearer, farther = np.empty(len(x)), np.empty(256), np.empty(256)
+    for start in range(0, len(x), 256):
+        some, out = x[start : start + 256], answer[start : start + 256]
+        for i in range(len(some)):
+            nearer[i] = farther[i] = 0.0
+        for degree in range(len(coefficients) - 1, 0, -1):
+            term = coefficients[degree]
+            for i in range(len(some)):
+                nearer[i], farther[i] = term + 2 * some[i] * nearer[i] - farther[i], nearer[i]
+        for i in range(len(some)):
+            out[i] = coefficients[0] + some[i] * nearer[i] - farther[i]
+    return answer

@@ -79,7 +79,7 @@ def _solve_tail(
         low, high = np.where(miss < 0, x, low), np.where(miss < 0, high, x)
         step = np.where(miss == 0, 0, -miss / slope)
         resolution = 4e-16 * (np.abs(x) + log_scale)
-        close = (np.abs(miss) < 1e-8) & (np.abs(step) < 1e-8 * (1 if log_scale else np.abs(x)))
+        close = (np.abs(miss) < 2e-7) & (np.abs(step) < 2e-7 * (1 if log_scale else np.abs(x)))
         useful = (x + step > low) & (x + step < high) & (np.abs(step) < 0.9 * last_step)
         step = np.where(close | useful, step, (low + high) / 2 - x)
         answer[waiting] = x = x + step

@@ -9,6 +9,7 @@ from ..arguments import Floats
 from .base import Distribution
 from .checks import NON_NEGATIVE, parameter
 from .increasing import Increasing
+from .interpolation import interpolated
 
 
 class LocationScale(Increasing):
@@ -67,7 +68,12 @@ class LocationScale(Increasing):
         return self._or_point(self.standard._tail_index(), np.inf)
 
     def _mgf(self, t: Floats) -> Floats:
-        return t * self.location + self._or_point(self._ask("_mgf", t * self.scale), 0.0)
+        scaled = t * self.scale
+        if len(self.standard) == 1:
+            inner = interpolated(lambda t: self._ask("_mgf", t[None])[0], scaled.ravel())
+        else:
+            inner = self._ask("_mgf", scaled)
+        return t * self.location + self._or_point(inner.reshape(len(t), -1), 0.0)
 
     def _crps(self, y: Floats) -> Floats:
         scaled = self.scale * self._ask("_crps", self._backward(y, 0))

@@ -31,7 +31,7 @@ class Poisson(Counts):
         return log_poisson(k, self.mu)
 
     def _ppf(self, u: Floats) -> Floats:
-        if self.mu.max() < 20:
+        if np.mean(self.mu > 20) < 0.5:
             return super()._ppf(u)
         # The normal expansion of Giles (2016), with twice his bound on its error.
         w, root = special.ndtri(u), np.sqrt(self.mu)
@@ -43,6 +43,3 @@ class Poisson(Counts):
             cells, levels = self._cells(u, unsettled)
             answer[unsettled] = Counts._ppf(cells, levels[None])[0]
         return answer
-
-    def _half_mean_difference(self) -> Floats:
-        return self.mu * (special.i0e(2 * self.mu) + special.i1e(2 * self.mu))

@@ -1,7 +1,7 @@
 """Rules that integrate over the levels of a distribution: ∫ f(u, Q(u)) du ≈ Σ weights · f."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,19 +43,19 @@ def normal_density(z: Floats) -> Floats:
 
 def over_scores(
     at_scores: Callable[[Floats], Floats],
-    cut: Floats,
+    cuts: Sequence[Floats],
     first: float = -LAST_SCORE,
     last: float = LAST_SCORE,
     count: int = 36,
 ) -> Rule:
-    """Integrate on each side of `cut` in the normal score z = Φ⁻¹(u), in which tails are smooth."""
-    middle = np.clip(special.ndtri(cut), first, last)
-    z, weights = between(np.array(np.broadcast_arrays(first, middle, last)), count)
+    """Integrate between the cuts in the normal score z = Φ⁻¹(u), in which tails are smooth."""
+    inner = [np.clip(special.ndtri(cut), first, last) for cut in cuts] or [[(first + last) / 2]]
+    z, weights = between(np.sort(np.broadcast_arrays(first, *inner, last), axis=0), count)
     return Rule(special.ndtr(z), at_scores(z), weights * normal_density(z))
 
 
 def over_fine_steps(at_scores: Callable[[Floats], Floats]) -> Rule:
-    """Take the middles of many thin slices, for a quantile function with jumps at unknown places."""
+    """Take the middles of many thin slices, for a quantile function that jumps anywhere."""
     z = np.sinh(np.linspace(-1, 1, 8193) * np.arcsinh(LAST_SCORE))[:, None]
     edges = special.ndtr(z[::2])
     return Rule((edges[1:] + edges[:-1]) / 2, at_scores(z[1::2]), np.diff(edges, axis=0))

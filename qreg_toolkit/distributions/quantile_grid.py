@@ -9,6 +9,7 @@ from scipy import special
 from ..arguments import Floats, Integers, check_levels
 from ..compiled import vector_kernel
 from ..errors import InputError
+from ..parallel import row_slices
 from . import quadrature
 from .base import BLOCK_CELLS, Distribution
 from .checks import check_domain
@@ -65,7 +66,7 @@ class QuantileGrid(Distribution):
         return np.where(np.abs(rise) > self.tie, rise / (scores[inner] - scores[0]), 0.0)
 
     def _tails(self) -> list[tuple[int, Floats, Floats, float]]:
-        """Return each tail's direction, first value and slope, and its first score, taken outwards."""
+        """Return each tail's direction, first value, slope, and first score taken outwards."""
         return [
             (-1, self.quantiles[:, 0], self.lower_slope, -self.scores[0]),
             (1, self.quantiles[:, -1], self.upper_slope, self.scores[-1]),
@@ -94,7 +95,7 @@ class QuantileGrid(Distribution):
         return low, high
 
     def _segment(self, count: Integers) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return the first value, rise, first level and width of the segment after `count` knots."""
+        """Return the first value, rise, first level and width of the piece after `count` knots."""
         left = np.clip(count - 1, 0, len(self.levels) - 2)
         low = pick(self.quantiles, left)
         return (
@@ -174,9 +175,9 @@ class QuantileGrid(Distribution):
             return t[:, 0] * top + np.log(total)
 
         if len(self.quantiles) == 1:
-            return np.concatenate(
-                [one_line(part) for part in np.array_split(t.ravel(), 1 + t.size // 1000)]
-            ).reshape(t.shape)
+            flat = t.ravel()
+            parts = [one_line(flat[part]) for part in row_slices(len(flat), 1000)]
+            return np.concatenate(parts).reshape(t.shape)
         return np.array([one_line(line) for line in t])
 
     def _crps(self, y: Floats) -> Floats:
@@ -191,9 +192,10 @@ class QuantileGrid(Distribution):
             total += beyond + slope * (square - 2 * passed)
         return total
 
-    def _rule(self, cut: Floats) -> Rule:
+    def _rule(self, *cuts: Floats) -> Rule:
         first, last = self.scores[0], self.scores[-1]
-        # Each segment gets Gauss's nodes; that which holds the cut gets them on both sides of it.
+        cut = cuts[0] if cuts else np.full(1, 0.5)
+        # Each piece gets Gauss's nodes; that which holds the first cut gets them on both sides.
         count = 2 if len(self.levels) > 50 else 6
         levels, weights = quadrature.between(self.levels[:, None], count)
         knots, nodes = self.quantiles.T, quadrature.gauss_legendre(count)[0]
@@ -211,12 +213,12 @@ class QuantileGrid(Distribution):
         parts = [
             Rule(levels, values, weights),
             Rule(split, self._ppf(split), split_weights),
-            quadrature.over_scores(self._at_scores, cut, min(first, 0) - 6, first, 12),
-            quadrature.over_scores(self._at_scores, cut, last, max(last, 0) + 7, 12),
+            quadrature.over_scores(self._at_scores, cuts, min(first, 0) - 6, first, 12),
+            quadrature.over_scores(self._at_scores, cuts, last, max(last, 0) + 7, 12),
         ]
         return Rule(
             *(
-                np.concatenate([np.broadcast_to(a, (len(a), len(cut))) for a in arrays])
+                np.concatenate([np.broadcast_to(a, (len(a), len(self))) for a in arrays])
                 for arrays in zip(*parts, strict=True)
             )
         )
@@ -243,7 +245,7 @@ def _least_steps(grid: Floats) -> Floats:
 
 @vector_kernel
 def _inner_crps(levels: Floats, grid: Floats, y: Floats) -> Floats:
-    """Return ∫ (F(t) − 1{y ≤ t})² dt between the outermost quantiles, where F is piecewise linear."""
+    """Return ∫ (F(t) − 1{y ≤ t})² dt between the outermost quantiles."""
     answer = np.empty(y.shape)
     for i in range(y.shape[1]):
         row = i if grid.shape[0] > 1 else 0

@@ -60,7 +60,7 @@ def from_scipy(frozen: Any) -> Distribution:
     family = getattr(frozen, "dist", frozen)
     if not hasattr(family, "numargs"):
         raise InputError(
-            f"Expected a scipy distribution such as stats.norm(0, 1), not a {type(frozen).__name__}."
+            f"Expected a distribution such as stats.norm(0, 1), not a {type(frozen).__name__}."
         )
     if family is frozen and family.numargs:
         raise InputError(f"Give the distribution its parameters: {family.name}({family.shapes}).")

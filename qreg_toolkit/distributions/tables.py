@@ -123,9 +123,10 @@ class _LinearDensity(Distribution):
         inside = (y >= self.knots[0]) & (y <= self.knots[-1])
         return np.log(np.maximum(height + slope * past, 0) * inside)
 
-    def _rule(self, cut: Floats) -> Rule:
-        knots = np.broadcast_to(self.knots[:, None], (len(self.knots), len(cut)))
-        edges = np.vstack([knots, self._ppf(np.maximum(cut, 1e-300)[None])])
+    def _rule(self, *cuts: Floats) -> Rule:
+        knots = np.broadcast_to(self.knots[:, None], (len(self.knots), len(self)))
+        splits = (self._ppf(np.maximum(cut, 1e-300)[None]) for cut in cuts)
+        edges = np.vstack([knots, *(np.broadcast_to(split, (1, len(self))) for split in splits)])
         y, weights = quadrature.between(np.sort(edges, axis=0), 3)
         return Rule(self._cdf(y), y, weights * np.exp(self._log_likelihood(y)))
 

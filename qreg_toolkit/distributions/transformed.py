@@ -21,6 +21,14 @@ class Transform(NamedTuple):
     lowest: float
     rate: float | None
 
+    def undo_exactly(self, z: Floats) -> Floats:
+        """Undo the transform so that an observed value comes back as it was: 5, not 4.999..."""
+        with np.errstate(all="ignore"):
+            y = self.undo(z)
+            scale = 10.0 ** np.maximum(11 - np.floor(np.log10(np.abs(y))), 0)
+            short = np.round(y * scale) / scale
+            return np.where(self.apply(short) == z, short, y)
+
 
 def _power_of_ten(z: Floats) -> Floats:
     return 10.0**z
@@ -64,6 +72,11 @@ class Transformed(Increasing):
     def _forward(self, z: Floats) -> Floats:
         return self.transform.undo(z)
 
+    def _ppf(self, u: Floats) -> Floats:
+        if self.standard.support_kind == "continuous":
+            return super()._ppf(u)
+        return self.transform.undo_exactly(self._ask("_ppf", u))
+
     def _backward(self, y: Floats, side: int) -> Floats:
         z = self.transform.apply(y)
         if side and self.standard.support_kind != "continuous":
@@ -93,27 +106,28 @@ class Transformed(Increasing):
         """Return log E (Y − lowest)^order, for a logarithm."""
         return self.standard._mgf(np.full((1, 1), order) * self.transform.rate)[0]
 
-    def _squared(self, function: Callable[[Floats, Floats], Floats], centre: Any) -> Floats:
-        """Return E function(Y, centre) for a square root, whose inverse has a kink at 0."""
-
-        def integrand(rule: Rule, centre: Floats) -> Floats:
-            return function(rule.values, centre)
-
-        return self._integrate(integrand, self._cdf(np.zeros((1, 1)))[0], centre)
+    def _rule(self, *cuts: Floats) -> Rule:
+        if self.transform.rate:
+            return super()._rule(*cuts)
+        at_zero = self._cdf(np.zeros((1, 1)))[0]
+        return super()._rule(*cuts, at_zero)
 
     def _mean(self) -> Floats:
         if self.transform.rate:
             log_mean = self._log_moment(1)
             return np.expm1(log_mean) if self.transform.lowest else np.exp(log_mean)
-        return np.where(self.standard._tail_index() > 2, self._squared(lambda y, _: y, 0.0), np.inf)
+        return np.where(self._tail_index() <= 1, np.inf, super()._mean())
 
     def _var(self) -> Floats:
         if self.transform.rate:
             first, second = self._log_moment(1), self._log_moment(2)
             variance = np.exp(2 * first) * np.maximum(np.expm1(second - 2 * first), 0)
             return np.where(second < np.inf, variance, np.inf)
-        variance = self._squared(lambda y, mean: (y - mean) ** 2, self._mean())
-        return np.where(self.standard._tail_index() > 4, variance, np.inf)
+        return np.where(self._tail_index() <= 2, np.inf, super()._var())
+
+    def _tail_index(self) -> Any:
+        index = self.standard._tail_index()
+        return np.where(index < np.inf, 0.0, index) if self.transform.rate else index / 2
 
     def _crps(self, y: Floats) -> Floats:
         inner, rate = self.standard, self.transform.rate
@@ -123,5 +137,4 @@ class Transformed(Increasing):
             rest = special.ndtr(z - sd) - special.ndtr(-sd / np.sqrt(2))
             return (y - self.transform.lowest) * (2 * special.ndtr(z) - 1) - 2 * mean * rest
         # The score is finite if ∫ (1 − F)² is, which takes half a moment of Y.
-        index = inner._tail_index()
-        return np.where(index == np.inf if rate else index > 1, super()._crps(y), np.inf)
+        return np.where(self._tail_index() <= 0.5, np.inf, super()._crps(y))

@@ -161,7 +161,7 @@ def _sum_outwards(terms: Callable[[Floats, Any], Floats], centre: Floats, shape:
 
 
 def _log_series(log_peak: Floats, shape: float) -> Floats:
-    """Return log Σ Poisson(j; m) · y · gamma(y; j · shape), where m = exp(log_peak), y = m · shape."""
+    """Return log Σ Poisson(j; m) · y · gamma(y; j · shape), m = exp(log_peak), y = m · shape."""
     peak = np.exp(np.clip(log_peak, -600, 55))
 
     def log_terms(j: Floats, m: Floats) -> Floats:
