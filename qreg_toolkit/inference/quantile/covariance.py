@@ -4,7 +4,8 @@ Everything is held in whitened coordinates, where the matrices are well conditio
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,24 +13,18 @@ from ...arguments import Floats, Integers
 from ...errors import EstimationError
 
 
-@dataclass(kw_only=True)
+@dataclass
 class ProcessCovariance(ABC):
     """The sampling covariance of the whitened coefficients γ(q) over the fitted levels.
 
     Attributes
     ----------
-    df : float
-        Degrees of freedom of the t reference distribution.
     failures : dict
         For the position of each level that has no standard errors, a sentence that says why.
-    notes : list of str
-        Reservations about the errors that there are.
     """
 
     levels: Floats
-    df: float
-    failures: dict[int, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    failures: dict[int, str]
 
     @abstractmethod
     def _blocks(self) -> Floats:
@@ -38,6 +33,11 @@ class ProcessCovariance(ABC):
     @abstractmethod
     def _joint(self, contrasts: Floats, positions: Integers) -> Floats:
         """Return the joint covariance of ``contrasts @ γ`` at these levels."""
+
+    def require(self, positions: Iterable[int]) -> None:
+        """Raise if any of these levels has no covariance."""
+        if failed := sorted(self.failures.keys() & positions):
+            raise EstimationError(self.failures[failed[0]])
 
     def blocks(self) -> Floats:
         """Return each level's own covariance, which is NaN for a level that has none."""
@@ -48,8 +48,7 @@ class ProcessCovariance(ABC):
     def joint(self, contrasts: Floats, positions: Integers | None = None) -> Floats:
         """Return the covariance of ``contrasts @ γ(q)``, stacked level after level."""
         positions = np.arange(len(self.levels)) if positions is None else positions
-        for position in set(self.failures).intersection(positions.tolist()):
-            raise EstimationError(self.failures[position])
+        self.require(positions.tolist())
         covariance = self._joint(contrasts, positions)
         return (covariance + covariance.T) / 2
 

@@ -115,7 +115,7 @@ def common_density(process: Process) -> Floats:
             line = QuantileSolver(whiten(ArrayRows(design, endog=nearest))).solve([0.5])
             sparsity = line.coefficients[0, 1]
             densities[k] = 1 / sparsity if sparsity > 100 * fit[1] else 0
-    return densities[:, None, None] * score_gram(process)
+    return densities[:, None, None] * process.score_gram
 
 
 def _nearest(values: Floats, count: int) -> Floats:
@@ -125,14 +125,3 @@ def _nearest(values: Floats, count: int) -> Floats:
 def _nearest_residuals(block: Block, point: Floats, rounding: float, count: int) -> Floats:
     values = _weighted_residuals(block, point, rounding)
     return _nearest(values[values != 0], count)
-
-
-def score_gram(process: Process) -> Floats:
-    """Return J = Σ wᵢ² xᵢxᵢᵀ in whitened coordinates."""
-    if not process.weighted:
-        return np.eye(process.whitened.rank) * process.n_rows
-    return process.whiten(process.sum(_squared_weight_gram))
-
-
-def _squared_weight_gram(block: Block) -> Floats:
-    return weighted_gram(block, block["weights"] ** 2)

@@ -1,17 +1,19 @@
 """A fitted quantile regression as the passes of its covariances see it."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from ...arguments import Floats
 from ...parallel import row_slices
-from ...solvers.blocks import Block, total
+from ...solvers.blocks import Block, RowSource, total
 from ...solvers.quantile import QuantileSolver
 from ...solvers.whitening import Whitened, whiten
+from ..sandwich import leverages
 
 # Rows are worked on in pieces of this many cells, which stay in the cache.
 _PIECE_CELLS = 1 << 16
@@ -66,7 +68,25 @@ class Process:
 
     def sum(self, function: Callable[..., Any], *args: Any) -> Any:
         """Sum ``function(piece, *args)`` over all rows."""
-        return total(self.whitened.source, _sum_pieces, function, *args)
+        return sum_pieces(self.whitened.source, function, *args)
+
+    def gather(self, name: str) -> Floats:
+        """Return one of the source's arrays, for methods that need all rows in memory."""
+        return np.concatenate(self.whitened.source.map(Block.__getitem__, name))
+
+    @cached_property
+    def score_gram(self) -> Floats:
+        """J = Σ wᵢ² xᵢxᵢᵀ, in whitened coordinates."""
+        if not self.weighted:
+            return np.eye(self.whitened.rank) * self.n_rows
+        return self.whiten(self.sum(_squared_weight_gram))
+
+    @property
+    def with_leverage(self) -> RowSource:
+        """The whitened source with the diagonal of the hat matrix, as ``"leverage"``."""
+        transform = self.whitened.transform
+        inverse = transform @ transform.T / self.whitened.total_weight
+        return self.whitened.source.derive(_leverage, inverse)
 
     def whiten(self, grams: Floats) -> Floats:
         """Map sums of xxᵀ to whitened coordinates."""
@@ -85,6 +105,11 @@ class Process:
         return np.interp(places, ranks, solver.solve((ranks + 0.5) / n).coefficients[:, 0])
 
 
+def sum_pieces(source: RowSource, function: Callable[..., Any], *args: Any) -> Any:
+    """Sum ``function(piece, *args)`` over pieces of the blocks."""
+    return total(source, _sum_pieces, function, *args)
+
+
 def weighted_gram(block: Block, weights: Any) -> Floats:
     """Return Σ weight·xxᵀ, for weights that are not negative."""
     scaled = block.exog.T * np.sqrt(weights)
@@ -98,18 +123,23 @@ def residuals(block: Block, point: Floats, rounding: float) -> Floats:
     return values
 
 
+def _pieces(block: Block) -> Iterator[Block]:
+    width, start = len(block.columns), block.start
+    for rows in row_slices(len(block), max(_PIECE_CELLS // (width + 1), 8 * width)):
+        yield Block(block.columns, block.arrays, start + rows.start, start + rows.stop)
+
+
 def _sum_pieces(block: Block, function: Callable[..., Any], *args: Any) -> Any:
-    width = len(block.columns)
-    first, *others = (
-        function(
-            Block(block.columns, block.arrays, block.start + rows.start, block.start + rows.stop),
-            *args,
-        )
-        for rows in row_slices(len(block), max(_PIECE_CELLS // (width + 1), 8 * width))
-    )
-    if isinstance(first, tuple):
-        return tuple(sum(parts[1:], parts[0]) for parts in zip(first, *others, strict=True))
-    return sum(others, first)
+    return reduce(operator.add, (function(piece, *args) for piece in _pieces(block)))
+
+
+def _squared_weight_gram(block: Block) -> Floats:
+    return weighted_gram(block, block["weights"] ** 2)
+
+
+def _leverage(block: Block, inverse_gram: Floats) -> dict[str, Floats]:
+    parts = [leverages(p.exog, inverse_gram, p.get("weights", 1.0)) for p in _pieces(block)]
+    return {"leverage": np.concatenate(parts)}
 
 
 def _largest_terms(block: Block, coefficients: Floats) -> float:

@@ -6,14 +6,24 @@ from typing import Any
 import numpy as np
 
 from ...arguments import Floats, Integers
+from ...solvers.blocks import Block, total
+from ..sandwich import ScoreSums, sum_by_cluster
+from .adaptive import adaptive_parts
 from .covariance import ProcessCovariance, no_errors
-from .densities import common_density, difference_quotient, gaussian_kernel, score_gram
-from .rows import Process
+from .densities import common_density, difference_quotient, gaussian_kernel, uniform_kernel
+from .rows import Process, residuals
 
-_CLASSICAL = {"nid": difference_quotient, "ker": gaussian_kernel, "iid": common_density}
+_FIXED_RULES = {
+    "nid": difference_quotient,
+    "ker": gaussian_kernel,
+    "iid": common_density,
+    "cluster_ker": uniform_kernel,
+}
+CLUSTERED = ("cluster", "cluster_ker")
+COV_TYPES = ("adaptive", "nid", "ker", "iid", *CLUSTERED, "boot")
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Sandwich(ProcessCovariance):
     """Independent rows, whose scores have covariance (min(q, r) − qr)·`meat`."""
 
@@ -22,7 +32,7 @@ class Sandwich(ProcessCovariance):
 
     def _blocks(self) -> Floats:
         levels = self.levels[:, None, None]
-        return levels * (1 - levels) * (self.breads @ self.meat @ self.breads)
+        return levels * (1 - levels) * (self.breads @ self.meat @ _flipped(self.breads))
 
     def _joint(self, contrasts: Floats, positions: Integers) -> Floats:
         levels = np.repeat(self.levels[positions], len(contrasts))
@@ -31,26 +41,63 @@ class Sandwich(ProcessCovariance):
         return bridge * (loadings @ self.meat @ loadings.T)
 
 
-def classical_sandwich(process: Process, cov_type: str) -> Sandwich:
-    """Return the covariance that R's ``summary.rq`` calls "nid", "ker" or "iid"."""
-    reason = (
-        f"cov_type={cov_type!r} finds no density there for some coefficient, as happens with tied "
-        "responses, a rare category or few rows beyond the level. The default cov_type copes best."
-    )
-    return Sandwich(
-        **invert(process.levels, _CLASSICAL[cov_type](process), reason),
-        meat=score_gram(process),
-        df=process.n_rows - process.whitened.rank,
-    )
+@dataclass
+class ClusterSandwich(ProcessCovariance):
+    """Independent clusters, whose scores are summed (Parente and Santos Silva 2016)."""
+
+    breads: Floats
+    process: Process
+
+    def _blocks(self) -> Floats:
+        identity = np.eye(self.breads.shape[1])
+        return np.array([self._joint(identity, k) for k in np.arange(len(self.levels))[:, None]])
+
+    def _joint(self, contrasts: Floats, positions: Integers) -> Floats:
+        process = self.process
+        loadings = contrasts @ self.breads[positions] @ process.whitened.transform.T
+        points = process.points[positions]
+        fits = list(zip(self.levels[positions], points, process.rounding(points), strict=True))
+        return total(process.whitened.source, _cluster_sums, fits, loadings).meat()
 
 
-def invert(levels: Floats, hessians: Floats, reason: str) -> dict[str, Any]:
-    """Return the levels, breads and failures of a sandwich; `reason` explains a singular H."""
+def _cluster_sums(block: Block, fits: list[Any], loadings: Floats) -> ScoreSums:
+    weights, sums = block.get("weights", 1.0), []
+    for (q, *fit), loading in zip(fits, loadings, strict=True):
+        scores = block.exog.T * (weights * (q - (residuals(block, *fit) < 0)))
+        labels, by_cluster = sum_by_cluster(scores.T, block["groups"])
+        sums.append(by_cluster @ loading.T)
+    return ScoreSums(clusters=((labels, np.hstack(sums)),))
+
+
+def estimate(process: Process, cov_type: str) -> Sandwich | ClusterSandwich:
+    """Return the covariance that `cov_type` names."""
+    levels = process.levels
+    if cov_type in _FIXED_RULES:
+        hessians = _FIXED_RULES[cov_type](process)
+        reason = (
+            f"cov_type={cov_type!r} finds no density there for some coefficient, as happens with "
+            "tied responses, a rare category or few rows beyond the level. Try the default."
+        )
+    else:
+        hessians, meats = adaptive_parts(process)
+        reason = "the fits at all levels around it coincide, as happens with tied responses."
     values, vectors = np.linalg.eigh(hessians)
     singular = ~(values[:, 0] > 1e-13 * values[:, -1])
     values[singular] = np.inf
-    return {
-        "levels": levels,
-        "breads": vectors / values[:, None] @ vectors.transpose(0, 2, 1),
-        "failures": {int(k): no_errors(levels[k], reason) for k in np.flatnonzero(singular)},
-    }
+    breads = vectors / values[:, None] @ _flipped(vectors)
+    failures = {int(k): no_errors(levels[k], reason) for k in np.flatnonzero(singular)}
+    if cov_type in CLUSTERED:
+        return ClusterSandwich(levels, failures, breads, process)
+    if cov_type in _FIXED_RULES:
+        return Sandwich(levels, failures, breads, process.score_gram)
+    # Each level's own meat goes into its bread. The levels keep the correlation that the model
+    # implies, which is steadier than a count of the few rows between neighbouring fits.
+    root = np.linalg.cholesky(process.score_gram)
+    inverse = np.linalg.inv(root)
+    values, vectors = np.linalg.eigh(inverse @ meats @ inverse.T)
+    halves = root @ (vectors * np.sqrt(np.abs(values))[:, None]) @ _flipped(vectors)
+    return Sandwich(levels, failures, breads @ halves, np.eye(len(root)))
+
+
+def _flipped(matrices: Floats) -> Floats:
+    return matrices.transpose(0, 2, 1)

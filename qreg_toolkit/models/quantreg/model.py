@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...arguments import Floats, check_choice, check_levels
+from ...arguments import Floats, Seed, as_generator, check_choice, check_count, check_levels
 from ...design import Sample
 from ...errors import InputError
+from ...inference.quantile.bootstrap import BOOT_METHODS
+from ...inference.quantile.sandwich import CLUSTERED, COV_TYPES
 from ...solvers.blocks import Block, RowSource
 from ...solvers.quantile import QuantileSolver
 from ..model import Model
 from .results import QuantRegResults
+
+DEFAULT_DRAWS = 500
+MAX_DRAWS = 1_000_000
 
 
 class QuantileModel(Model):
@@ -44,6 +49,9 @@ class QuantileModel(Model):
         *,
         cov_type: str | None = None,
         method: str = "exact",
+        boot_method: str | None = None,
+        n_boot: int | None = None,
+        rng: Seed = 0,
         **unknown: Any,
     ) -> QuantRegResults:
         """Estimate the conditional quantiles.
@@ -52,22 +60,65 @@ class QuantileModel(Model):
         ----------
         q : float or sequence of float
             One level, or several, strictly between 0 and 1.
-        cov_type : str, optional
-            How standard errors are found, when they are first used.
+        cov_type : {"adaptive", "nid", "ker", "iid", "cluster", "cluster_ker", "boot"}, optional
+            How standard errors are found, when they are first used. The default is
+            ``"adaptive"``, or ``"cluster"`` if the model has groups. ``"nid"``, ``"ker"`` and
+            ``"iid"`` are those of R's quantreg.
         method : {"exact", "statsmodels"}
             ``"exact"`` finds a certified optimal vertex. ``"statsmodels"`` runs statsmodels'
             approximate iteration on a well-conditioned copy of the design, as a cross-check.
+        boot_method : {"pairs", "exponential", "wild", "cluster"}, optional
+            For ``cov_type="boot"``: resample rows (the default), give them exponential weights,
+            or redraw the residuals' signs. If the model has groups, the first two act on whole
+            clusters, and ``"cluster"`` is another name for ``"pairs"``.
+        n_boot : int, optional
+            The number of bootstrap draws; by default 500.
+        rng : int or Generator, optional
+            The source of the draws. The seed is fixed now, and kept in ``fit_options``.
         """
         refuse_keywords(unknown)
         levels = check_levels(q)
         check_choice(method, "method", ("exact", "statsmodels"))
         options = {
             "q": levels.tolist() if np.ndim(q) else float(levels[0]),
-            "cov_type": cov_type,
             "method": method,
+            **self._covariance_options(cov_type, boot_method, n_boot, rng),
         }
         estimates = {"coefficients": self.solve(levels, method), "kept": self.whitened().kept}
         return QuantRegResults(self, options, estimates)
+
+    def _covariance_options(
+        self, cov_type: str | None, boot_method: str | None, n_boot: int | None, rng: Seed
+    ) -> dict[str, Any]:
+        """Check the choice of covariance now, so that no mistake waits for its first use."""
+        grouped = "groups" in self.sample.role_columns
+        if cov_type is None:
+            cov_type = "cluster" if grouped else "adaptive"
+        elif cov_type == "rank":
+            raise InputError('Rank inversion gives intervals only: use conf_int(method="rank").')
+        check_choice(cov_type, "cov_type", COV_TYPES)
+        if not grouped and (cov_type in CLUSTERED or boot_method == "cluster"):
+            raise InputError("Clustered errors need clusters. Give groups= beside the data.")
+        if grouped and cov_type in ("boot", *CLUSTERED) and self.n_groups < 2:
+            raise InputError("Clustered errors need at least two groups, but these rows have one.")
+        if cov_type != "boot":
+            if boot_method is not None or n_boot is not None:
+                raise InputError('boot_method and n_boot apply only with cov_type="boot".')
+            return {"cov_type": cov_type}
+        boot_method = "pairs" if boot_method is None else boot_method
+        if check_choice(boot_method, "boot_method", BOOT_METHODS) == "wild" and grouped:
+            raise InputError('The wild bootstrap cannot allow for groups. Use "exponential".')
+        n_boot = check_count(DEFAULT_DRAWS if n_boot is None else n_boot, "n_boot", least=2)
+        if n_boot > MAX_DRAWS:
+            raise InputError(f"n_boot must be at most {MAX_DRAWS:,}, not {n_boot:,}.")
+        generator = as_generator(rng)
+        seed = int(rng if isinstance(rng, int | np.integer) else generator.integers(2**53))
+        return {"cov_type": cov_type, "boot_method": boot_method, "n_boot": n_boot, "rng": seed}
+
+    @cached_property
+    def n_groups(self) -> int:
+        """The number of clusters, for a model that has groups."""
+        return int(self.sample.rows.roles["groups"].max()) + 1
 
 
 class QuantReg(QuantileModel):
@@ -104,6 +155,11 @@ _MENDS = {
     "quantile": "The quantile level is q=.",
     "vcov": "Choose the standard errors with cov_type=.",
     "se": "Choose the standard errors with cov_type=.",
+    "R": "The number of bootstrap draws is n_boot=.",
+    "bsmethod": "The kind of bootstrap is boot_method=.",
+    "seed": "The seed is rng=.",
+    "random_state": "The seed is rng=.",
+    "cov_kwds": "Give groups= to quantreg(), beside the data; n_boot= and rng= go to fit().",
     "weights": "Give weights= to quantreg(), beside the data.",
     "groups": "Give groups= to quantreg(), beside the data.",
     "max_iter": "The exact solver needs no limit or tolerance.",

@@ -1,88 +1,185 @@
 """The results of a linear quantile regression."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ...arguments import Booleans, Floats
-from ...inference.quantile.covariance import ProcessCovariance, variances
-from ...inference.quantile.rows import Process
-from ...inference.quantile.sandwich import classical_sandwich
-from ..coefficients import Coefficients
-from .curves import QuantileCurves
+from ...arguments import Floats, check_probability
+from ...errors import InputError
+from ...solvers.blocks import Block
+from .coefficients import QuantileCoefficients
+from .hypotheses import QuantileHypotheses
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-class QuantileCoefficients(QuantileCurves, Coefficients):
-    """Labels the coefficients of a quantile fit by level and term."""
+__all__ = ["QuantRegResults", "QuantileCoefficients"]
 
-    @cached_property
-    def _terms(self) -> pd.Index:
-        return pd.Index(self.sample.parts["mean"].names)
-
-    @property
-    def _labels(self) -> pd.Index:
-        if not self._several:
-            return self._terms
-        return pd.MultiIndex.from_product([self.levels, self._terms], names=["q", "term"])
-
-    @property
-    def _coefficients(self) -> Floats:
-        return self.estimates["coefficients"].ravel()
-
-    @property
-    def _kept(self) -> Booleans:
-        return np.tile(self.estimates["kept"], len(self.levels))
-
-    def _labelled(self, values: Floats) -> Any:
-        if not self._several:
-            return pd.Series(values, index=self._terms, copy=False)
-        by_level = values.reshape(len(self.levels), -1).T
-        return pd.DataFrame(by_level, index=self._terms, columns=self.levels, copy=False)
-
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        table = super().tidy(alpha)
-        if not self._several:
-            table.insert(0, "q", self.q)
-        return table
-
-    def _coefficient_tables(self) -> list[tuple[str, pd.DataFrame]]:
-        """Return a titled table of coefficients for each level."""
-        table, count = self._coefficient_table(), len(self._terms)
-        return [
-            (f"Coefficients at q = {q:.10g}", table[k * count :][:count].set_axis(self._terms))
-            for k, q in enumerate(self.levels)
-        ]
+_METHODS = {
+    "adaptive": "a sandwich with a local density window, corrected for small samples",
+    "nid": 'the Hendricks–Koenker sandwich, as se = "nid" in R',
+    "ker": 'Powell\'s kernel sandwich, as se = "ker" in R',
+    "iid": 'one density for all rows, as se = "iid" in R; wrong if the spread varies',
+    "cluster": "Parente and Santos Silva's cluster sandwich, with a local density window",
+    "cluster_ker": "Parente and Santos Silva's cluster sandwich, with their fixed density window",
+}
+_PLOTTED_LEVELS = np.arange(2, 19) / 20
+_FEW_CLUSTERS = 30
+_FEW_BEYOND = 5
 
 
-class QuantRegResults(QuantileCoefficients):
+class QuantRegResults(QuantileHypotheses):
     """A fitted linear quantile regression, at one level or several."""
 
     @property
     def title(self) -> str:
         return "Quantile regression"
 
-    @cached_property
-    def _sampling(self) -> ProcessCovariance:
-        weighted = "weights" in self.sample.rows.roles
-        process = Process(self.model.solver, self.levels, self.estimates["coefficients"], weighted)
-        return classical_sandwich(process, self.fit_options["cov_type"] or "nid")
-
-    @cached_property
-    def _covariance(self) -> Floats:
-        return self._sampling.joint(self.model.whitened().to_original)
-
-    @cached_property
-    def _variances(self) -> Floats:
-        return variances(self.model.whitened().to_original, self._sampling.blocks()).ravel()
-
-    @property
-    def _reference_df(self) -> float:
-        return self._sampling.df
-
     def _facts(self) -> list[tuple[str, Any]]:
-        return [("Covariance", self.fit_options["cov_type"] or "nid")]
+        facts: list[tuple[str, Any]] = [("Covariance", self.cov_type)]
+        if self.n_clusters is not None:
+            facts.append(("Clusters", self.n_clusters))
+        if self.fit_options["method"] != "exact":
+            facts.append(("Solver", "statsmodels, inexact"))
+        return [*facts, ("Df of t", self._reference_df)]
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
         return self._coefficient_tables() + super()._tables()
+
+    def _notes(self) -> list[str]:
+        options = self.fit_options
+        method = _METHODS.get(self.cov_type) or (
+            f"{options['n_boot']:,} {options['boot_method']} bootstrap draws"
+            f"{'' if self.n_clusters is None else ' of whole clusters'}, with rng={options['rng']}"
+        )
+        advice = ' For those of R\'s se = "nid", fit with cov_type="nid".'
+        first = f"Standard errors: {method}.{advice * (self.cov_type == 'adaptive')}"
+        return [first, *self._variances_and_gaps[1], *self._reservations(), *super()._notes()]
+
+    def _reservations(self) -> list[str]:
+        """Return what makes the standard errors less than trustworthy."""
+        levels, rank, notes = self.levels, self.model.whitened().rank, []
+        if "groups" in self.sample.role_columns and self.n_clusters is None:
+            notes.append(f"cov_type={self.cov_type!r} ignores the groups.")
+        if self.n_clusters is not None and self.n_clusters < _FEW_CLUSTERS:
+            notes.append(f"With {self.n_clusters} clusters, intervals tend to be too narrow.")
+        beyond = self.nobs * np.minimum(levels, 1 - levels)
+        on_fit = self._quality.on - 3 * rank / self.nobs
+        for affected, reason in (
+            (
+                beyond < _FEW_BEYOND * rank,
+                f"fewer than {_FEW_BEYOND} rows a coefficient lie beyond",
+            ),
+            (on_fit > 0.02, "many tied responses lie on"),
+        ):
+            if affected.any():
+                listed = ", ".join(f"{q:.10g}" for q in levels[affected])
+                notes.append(f"Standard errors are rough at q = {listed}, where {reason} the fit.")
+        return notes
+
+    def plot_coefficients(
+        self,
+        terms: str | Sequence[str] | None = None,
+        *,
+        q: ArrayLike | None = None,
+        alpha: float = 0.05,
+        figure: "Figure | None" = None,
+    ) -> "Figure":
+        """Plot each coefficient over the levels, with confidence bands and least squares.
+
+        Parameters
+        ----------
+        terms : str or sequence of str, optional
+            Terms of the formula, or single coefficients; by default all.
+        q : sequence of float, optional
+            By default the fitted levels, or 0.1, 0.15, ..., 0.9 if only one was fitted.
+        alpha : float
+            The pointwise band, and the one that holds at all levels at once, have level 1 − `alpha`.
+        figure : Figure, optional
+            An empty figure to draw in.
+
+        Returns
+        -------
+        Figure
+            With a panel for each coefficient.
+        """
+        from ...display.coefficients import MAX_PANELS, plot_coefficients
+
+        alpha = check_probability(alpha, "alpha")
+        columns = np.flatnonzero(self.estimates["kept"]).tolist()
+        if terms is not None:
+            columns = [j for term in self._columns_by_term(terms).values() for j in term]
+        if len(columns) > MAX_PANELS:
+            raise InputError(
+                f"{len(columns)} coefficients are too many for one figure, which holds "
+                f"{MAX_PANELS}. Choose some with terms=."
+            )
+        default = self.levels if len(self.levels) > 1 else _PLOTTED_LEVELS
+        fit = self._at_levels(default if q is None else q)
+        table = fit.tidy(alpha)
+        table[["band_low", "band_high"]] = fit.conf_int(alpha, method="simultaneous").to_numpy()
+        whitened = self.model.whitened()
+        moments = self._process.sum(_moments) @ whitened.transform / whitened.total_weight
+        least_squares = pd.Series(whitened.to_original @ moments, self._terms)
+        return plot_coefficients(table, least_squares.iloc[columns], alpha, figure)
+
+    def plot_confidence(
+        self,
+        x: Any = None,
+        *,
+        alpha: float = 0.05,
+        simultaneous: bool = False,
+        at: Mapping[str, Any] | None = None,
+        by: Any = None,
+        ax: "Axes | None" = None,
+        points: bool = True,
+    ) -> "Axes":
+        """Plot each fitted quantile curve with its confidence band; for outcomes, see `plot_bands`.
+
+        Parameters
+        ----------
+        x, at, by, ax, points
+            As for `plot_bands`.
+        alpha, simultaneous
+            As for `predict_confidence`.
+
+        Returns
+        -------
+        Axes
+        """
+        from ...display.coefficients import draw_confidence
+        from ...display.profile import Profile
+
+        profile = Profile(self.sample, x, at, by)
+        tables = profile.evaluate(
+            lambda frame: self.predict_confidence(frame, alpha=alpha, simultaneous=simultaneous)
+        )
+        curves = [table.reshape(len(table), -1, 4)[..., [2, 0, 3]] for table in tables]
+        return draw_confidence(ax, profile, self.levels, curves, alpha, simultaneous, points)
+
+    def to_statsmodels(self, q: float | None = None) -> Any:
+        """Return statsmodels' ``QuantRegResults``, with our coefficients and covariance.
+
+        Parameters
+        ----------
+        q : float, optional
+            statsmodels holds one level at a time, so name one if several were fitted.
+        """
+        from .export import to_statsmodels
+
+        if q is None and len(self.levels) > 1:
+            raise InputError(
+                "statsmodels holds one level at a time. Name it, as in to_statsmodels(q="
+                f"{self.levels[0]:g}), or take all with [fit.to_statsmodels(q) for q in fit.q]."
+            )
+        level = self.levels[0] if q is None else check_probability(q, "q")
+        fit = self if level in self.levels else self._at_levels(level)
+        return to_statsmodels(fit, fit.levels.tolist().index(level))
+
+
+def _moments(block: Block) -> Floats:
+    return (block["endog"] * block.get("weights", 1.0)) @ block.exog

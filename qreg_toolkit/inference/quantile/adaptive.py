@@ -1,0 +1,154 @@
+"""The default estimate of H and of the scores' covariance, calibrated for small samples.
+
+Two fits on either side of q enclose a window of rows. A row's density is the chance that it falls
+in the window, over the window's height at that row. Where rows are plentiful the chance is read
+from the data, as in Powell's sandwich, so the model need not be right. Where they are scarce, as
+leverage tells, it is the chance that the model states, as in Hendricks and Koenker's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ...arguments import Floats, Integers
+from ...solvers.blocks import Block, RowSource
+from .densities import normal_density
+from .rows import Process, sum_pieces
+
+# These four were set by simulation, on designs and seeds apart from those of the coverage study.
+_HALF_WIDTH = 1.3  # of the window in normal scores, times (n·φ(z))^(−1/5)
+_ROWS_BEYOND = 0.6  # the window leaves this many rows per coefficient beyond it
+_SHRINKAGE = 0.3  # fits lean towards the median by about this much leverage
+_SCARCE = 4  # with fewer rows than this per coefficient in the window, the model alone counts
+# Less reliance on the model than this is none, so that large data need only the window's rows.
+_NEGLIGIBLE = 0.02
+
+
+class Window(NamedTuple):
+    """The fits below, at and above the level `q`, and what turns their distance into a sparsity."""
+
+    q: float
+    points: Floats
+    rounding: float
+    chance: float
+    per_height: float
+    typical_height: float
+    stretch: float
+
+
+def adaptive_parts(process: Process) -> tuple[Floats, Floats]:
+    """Return each level's H, and its scores' covariance over q(1 − q), both whitened."""
+    whitened, rank = process.whitened, process.whitened.rank
+    source, weight = process.with_leverage, whitened.total_weight
+    hessians, meats = np.zeros((2, len(process.levels), rank, rank))
+    for k, window in enumerate(_windows(process)):
+        meats[k] = process.score_gram
+        if window.typical_height:
+            hessians[k], excess = _level_parts(process, source, window, weight)
+            tail = min(window.q, 1 - window.q)
+            meats[k] = (tail**2 * process.score_gram + excess) / (tail * (1 - tail))
+    return hessians, meats
+
+
+def _level_parts(
+    process: Process, source: RowSource, window: Window, weight: float
+) -> tuple[Floats, Floats]:
+    squares, excess = process.whiten(sum_pieces(source, _first_sums, window))
+    # The sampling variance of the window's height, as least squares would have it: no density is
+    # divided by, so it is safe where the two fits touch.
+    noise = squares / weight**2 * (1 - window.chance) / window.chance
+    transform = process.whitened.transform
+    return process.whiten(
+        sum_pieces(source, _density_gram, window, transform @ noise @ transform.T)
+    ), excess
+
+
+def _windows(process: Process) -> list[Window]:
+    """Fit the sides of each level's window, widening it while tied responses leave it flat."""
+    levels, whitened, n = process.levels, process.whitened, process.n_rows
+    scores = ndtri(levels)
+    reach = -ndtri(min(_ROWS_BEYOND * whitened.rank / n, 0.2))
+    halves = np.minimum(_HALF_WIDTH * (n * normal_density(scores)) ** -0.2, reach)
+    windows: dict[int, Window] = {}
+    waiting = np.arange(len(levels))
+    while len(waiting):
+        centres, half = scores[waiting], halves[waiting]
+        low = np.clip(centres - half, -reach, reach - half)
+        high = np.clip(centres + half, half - reach, reach)
+        below, above = np.split(process.points_at(ndtr(np.r_[low, high])), 2)
+        for k, *sides in zip(waiting, low, high, below, above, strict=True):
+            windows[k] = _window(process, k, *sides)
+        waiting = waiting[[not windows[k].typical_height for k in waiting] & (half < 2 * reach)]
+        halves = np.minimum(2 * halves, 2 * reach)
+    return list(windows.values())
+
+
+def _window(
+    process: Process, k: int, low: float, high: float, below: Floats, above: Floats
+) -> Window:
+    q, step = process.levels[k], above - below
+    rounding = float(100 * process.rounding(np.abs(below) + np.abs(above)))
+    height = float(np.sqrt(max(step @ process.whitened.gram @ step, 0)))
+    sides = np.array([low, high])
+    chances = ndtr(sides)
+    leans = (2 * chances - 1) / normal_density(sides)
+    return Window(
+        q,
+        np.array([below, process.points[k], above]),
+        rounding,
+        chance=chances[1] - chances[0],
+        # Differences in the normal score have no bias for normal errors, however wide they are.
+        per_height=1 / ((high - low) * float(normal_density(ndtri(q)))),
+        typical_height=height if height > 10 * rounding else 0.0,
+        stretch=2 * _SHRINKAGE * (leans[1] - leans[0]) / (high - low),
+    )
+
+
+def _measure(block: Block, window: Window) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return each row's side of the fit, reliance on the model, presence and sparsity."""
+    fits = window.points @ block.exog.T
+    gaps = block["endog"] - fits
+    sides = (gaps > window.rounding).astype(np.int8) - (gaps < -window.rounding)
+    reliance = np.clip(block["leverage"] * (_SCARCE / window.chance) - _NEGLIGIBLE, 0, 1)
+    # Both fits pass through a lone row or a tied group, which then borrows the others' height.
+    heights = fits[2] - fits[0]
+    flat = np.abs(heights) <= window.rounding
+    heights[flat], reliance[flat] = window.typical_height, 1
+    inside = np.maximum(sides[0] - sides[2], 0) / (2 * window.chance)
+    return sides[1], reliance, reliance + (1 - reliance) * inside, heights * window.per_height
+
+
+def _chosen(block: Block, values: Floats) -> tuple[Integers | slice, Floats]:
+    """Return the rows whose value is positive, and their columns; all rows if most are."""
+    rows = np.flatnonzero(values > 0)
+    if 2 * len(rows) > len(block):
+        return slice(None), block.exog.T
+    return rows, block.columns.take(rows + block.start, axis=1)
+
+
+def _gram(block: Block, weights: Floats) -> Floats:
+    rows, columns = _chosen(block, weights)
+    return (columns * weights[rows]) @ columns.T
+
+
+def _first_sums(block: Block, window: Window) -> Floats:
+    sides, reliance, presence, sparsity = _measure(block, window)
+    squared, tail = block.get("weights", 1.0) ** 2, min(window.q, 1 - window.q)
+    # The squared score is tail² on the near side and (1 − tail)² beyond; this sums the excess.
+    beyond = np.where(sides == 0, tail, sides == (1 if window.q > 0.5 else -1))
+    excess = (reliance * tail + (1 - reliance) * beyond) * (1 - 2 * tail)
+    return np.array(
+        [_gram(block, squared * presence * sparsity**2), _gram(block, squared * excess)]
+    )
+
+
+def _density_gram(block: Block, window: Window, noise: Floats) -> Floats:
+    _, _, presence, sparsity = _measure(block, window)
+    weights = presence * block.get("weights", 1.0)
+    rows, columns = _chosen(block, weights)
+    # Adding its variance keeps a height positive where the fits cross, and pays for its noise.
+    squares = np.maximum(sparsity[rows], 0) ** 2 + np.einsum("ji,ji->i", noise @ columns, columns)
+    squares *= 1 + window.stretch * block["leverage"][rows]
+    squares = np.maximum(squares, (window.rounding * window.per_height) ** 2)
+    return (columns * (weights[rows] / np.sqrt(squares))) @ columns.T

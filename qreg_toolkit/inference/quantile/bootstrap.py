@@ -1,0 +1,111 @@
+"""Bootstrap draws of the coefficients at all levels together, each an exact fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+from ...parallel import parallel_map
+from ...solvers.blocks import Block
+from ...solvers.quantile import QuantileFit
+from ..sandwich import leverages
+from .adaptive import adaptive_parts
+from .covariance import ProcessCovariance, no_errors
+from .rows import Process, residuals
+
+BOOT_METHODS = ("pairs", "exponential", "wild", "cluster")
+# A row that a draw leaves out keeps a trace of weight, so a lost category rests on its own rows.
+_TRACE = 1e-7
+_PATIENCE_SECONDS = 2
+
+Draw = Callable[[np.random.Generator], Floats]
+
+
+@dataclass
+class Replicates(ProcessCovariance):
+    """The covariance of `draws`, which are draws × levels × rank."""
+
+    draws: Floats
+
+    def _blocks(self) -> Floats:
+        deviations = (self.draws - self.draws.mean(axis=0)).transpose(1, 0, 2)
+        return deviations.transpose(0, 2, 1) @ deviations / (len(self.draws) - 1)
+
+    def _joint(self, contrasts: Floats, positions: Integers) -> Floats:
+        values = (self.draws[:, positions] @ contrasts.T).reshape(len(self.draws), -1)
+        return np.atleast_2d(np.cov(values, rowvar=False))
+
+
+def bootstrap(
+    process: Process, method: str, n_boot: int, seed: int, groups: Integers | None
+) -> Replicates:
+    """Refit `n_boot` times. Each draw has its own stream, so threads do not change the result."""
+    from tqdm.auto import tqdm
+
+    whitened, levels = process.whitened, process.levels
+    start = process.solver.solve(levels)
+    draw = _wild(process, start) if method == "wild" else _weighted(process, start, method, groups)
+    # disable=None keeps the bar out of logs and pipes.
+    with tqdm(
+        total=n_boot, desc="Bootstrap", delay=_PATIENCE_SECONDS, leave=False, disable=None
+    ) as bar:
+
+        def run(number: int) -> Floats:
+            coefficients = draw(np.random.default_rng([seed, number]))
+            bar.update()
+            return coefficients
+
+        found = np.concatenate(parallel_map(run, range(n_boot)))
+    draws = whitened.from_original(found.T).T.reshape(n_boot, len(levels), -1)
+    spreads = np.ptp(draws, axis=0).max(axis=1)
+    reason = "every bootstrap draw gives the same fit, as happens with tied responses."
+    still = np.flatnonzero(spreads <= 100 * process.rounding(process.points))
+    return Replicates(levels, {int(k): no_errors(levels[k], reason) for k in still}, draws)
+
+
+def _weighted(process: Process, start: QuantileFit, method: str, groups: Integers | None) -> Draw:
+    """Resample rows or whole clusters, or give them exponential weights."""
+    count = process.n_rows if groups is None else int(groups.max()) + 1
+    given = process.gather("weights") if process.weighted else 1.0
+
+    def draw(rng: np.random.Generator) -> Floats:
+        weights = rng.standard_exponential(count)
+        if method != "exponential":
+            weights = _TRACE * weights + np.bincount(rng.integers(count, size=count), None, count)
+        weights = given * (weights if groups is None else weights[groups])
+        return process.solver.solve(process.levels, start=start, weights=weights).coefficients
+
+    return draw
+
+
+def _wild(process: Process, start: QuantileFit) -> Draw:
+    """Redraw each residual's side, with the leverage correction of Feng, He and Hu (2011)."""
+    whitened, levels = process.whitened, process.levels
+    transform, endog = whitened.transform, process.gather("endog")
+    breads = transform @ np.linalg.pinv(adaptive_parts(process)[0], hermitian=True) @ transform.T
+    points = process.on_source(start.coefficients)
+    fits = list(zip(levels, points, process.rounding(points), breads, strict=True))
+    parts = [np.concatenate(whitened.source.map(_wild_parts, *fit), axis=1) for fit in fits]
+
+    def draw(rng: np.random.Generator) -> Floats:
+        # One uniform per row serves every level, which gives the levels their correlation.
+        ranks = rng.random(len(endog))
+        return np.concatenate(
+            [
+                process.solver.solve(
+                    [q],
+                    start=QuantileFit(start.coefficients[[k]], start.bases[[k]]),
+                    endog=endog - residual + 2 * size * ((ranks >= q) - q),
+                ).coefficients
+                for k, (q, (residual, size)) in enumerate(zip(levels, parts, strict=True))
+            ]
+        )
+
+    return draw
+
+
+def _wild_parts(block: Block, q: float, point: Floats, rounding: float, bread: Floats) -> Floats:
+    values = residuals(block, point, rounding)
+    pull = leverages(block.exog, bread, block.get("weights", 1.0)) * (q - (values < 0))
+    return np.array([values, np.abs(values + pull)])

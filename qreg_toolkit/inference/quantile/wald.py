@@ -1,0 +1,74 @@
+"""Wald tests and simultaneous bands from a joint covariance."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc, stdtrit
+
+from ...arguments import Floats
+from ...errors import EstimationError
+
+_BAND_DRAWS = 20_000
+
+
+@dataclass(frozen=True, repr=False)
+class WaldTest:
+    """A Wald test in F form: the χ² statistic over its degrees of freedom.
+
+    Attributes
+    ----------
+    hypothesis : str
+    statistic, pvalue : float
+    df_num, df_denom : int
+    by_term : DataFrame or None
+        The same four figures for each term alone, where that applies.
+    """
+
+    hypothesis: str
+    statistic: float
+    pvalue: float
+    df_num: int
+    df_denom: int
+    by_term: pd.DataFrame | None = field(default=None, compare=False)
+
+    def __repr__(self) -> str:
+        line = f"F({self.df_num}, {self.df_denom}) = {self.statistic:.7g}, p = {self.pvalue:.5g}"
+        several = self.by_term is not None and len(self.by_term) > 1
+        return "\n".join([self.hypothesis, line, *([str(self.by_term)] if several else [])])
+
+
+def f_test(hypothesis: str, estimates: Floats, covariance: Floats, df_denom: float) -> WaldTest:
+    """Test that all `estimates` are zero."""
+    errors, count = np.sqrt(np.abs(covariance.diagonal())), len(estimates)
+    errors[errors == 0] = 1
+    values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
+    if not values[0] > 1e-11 * values[-1]:
+        raise EstimationError(
+            f"The covariance of these {count} restrictions is singular, so they cannot be tested "
+            "together. That needs more clusters or bootstrap draws than restrictions, and levels "
+            "whose fits differ. Use fewer levels or terms."
+        )
+    statistic = float(((estimates / errors) @ vectors) ** 2 @ (1 / values)) / count
+    pvalue = float(fdtrc(count, df_denom, statistic))
+    return WaldTest(hypothesis, statistic, pvalue, count, int(df_denom))
+
+
+def row_space(contrasts: Floats) -> Floats:
+    """Return orthonormal rows that state the same hypothesis, whatever the units of `contrasts`."""
+    return np.linalg.qr(contrasts[::-1, ::-1].T)[0].T[:, ::-1]
+
+
+def simultaneous_critical(covariance: Floats, df: float, alpha: float) -> float:
+    """Return the 1 − `alpha` quantile of the largest |t| among correlated estimates."""
+    pointwise, errors = float(stdtrit(df, 1 - alpha / 2)), np.sqrt(covariance.diagonal())
+    bonferroni = float(stdtrit(df, 1 - alpha / 2 / len(errors)))
+    # Too few simulated maxima would lie beyond so small an alpha.
+    if len(errors) == 1 or alpha * _BAND_DRAWS < 20 or not errors.all():
+        return bonferroni
+    values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
+    root = vectors * np.sqrt(np.abs(values)) @ vectors.T
+    rng = np.random.default_rng(0)
+    largest = np.abs(root @ rng.standard_normal((len(errors), _BAND_DRAWS))).max(axis=0)
+    largest /= np.sqrt(rng.chisquare(df, _BAND_DRAWS) / df)
+    return float(np.clip(np.quantile(largest, 1 - alpha), pointwise, bonferroni))

@@ -1,0 +1,49 @@
+"""One level of a quantile regression as a statsmodels results object."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression import quantile_regression
+from statsmodels.regression.linear_model import RegressionResultsWrapper
+
+from ...errors import InputError
+from ..model import total_offset
+
+
+class QuantRegResults(quantile_regression.QuantRegResults):
+    """statsmodels' results, less the limits for outcomes that it inherits from least squares."""
+
+    def get_prediction(self, *args: Any, **kwargs: Any) -> Any:
+        raise InputError(
+            "statsmodels' obs_ci assumes errors of variance 1, so it is no band of outcomes. On "
+            "the original result, use predict_interval() for outcomes, and predict_confidence() "
+            "for the fitted quantile."
+        )
+
+
+def to_statsmodels(result: Any, position: int) -> RegressionResultsWrapper:
+    """Return the level at `position`, without aliased columns and with any offset taken off y."""
+    rows, kept = result.sample.rows, np.asarray(result.estimates["kept"])
+    offset = total_offset(rows)
+    exog = pd.DataFrame(rows.exog["mean"][:, kept], rows.index, result._terms[kept], copy=True)
+    endog = rows.y - (0 if offset is None else offset)
+    model = quantile_regression.QuantReg(
+        pd.Series(endog, rows.index, name=result.sample.response.name), exog
+    )
+    model.rank = int(kept.sum())
+    model.df_model, model.df_resid = model.rank - model.k_constant, result.df_resid
+
+    known = np.isfinite(result._errors().reshape(len(result.levels), -1)[position, kept])
+    columns = result.model.whitened().to_original[kept]
+    covariance = columns @ result._blocks[position] @ columns.T
+    covariance[~known, ~known] = np.nan
+    params = result.estimates["coefficients"][position, kept]
+    exported = QuantRegResults(model, params, covariance, use_t=True)
+    exported.q, exported.cov_type = float(result.levels[position]), result.cov_type
+    exported.cov_kwds = {"description": f"Covariance ({result.cov_type}) from qreg_toolkit."}
+    exported.df_resid_inference = result._reference_df
+    # Each row has a density of its own, so no one number stands for these.
+    exported.sparsity = exported.bandwidth = np.nan
+    exported._cache["prsquared"] = result._quality.explained[position]
+    return RegressionResultsWrapper(exported)
