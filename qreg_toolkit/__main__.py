@@ -1,0 +1,6 @@
+"""``python -m qreg_toolkit`` is the ``qreg`` command."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

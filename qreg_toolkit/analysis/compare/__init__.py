@@ -1,0 +1,10 @@
+"""Out-of-sample comparison of any mix of models.
+
+``pool`` finds the rows that the models share, ``folds`` splits them, ``scores`` scores one fit on
+one set of rows, ``run`` does so for every model and fold, and ``results`` reads the outcome.
+"""
+
+from .results import Comparison
+from .run import compare
+
+__all__ = ["Comparison", "compare"]

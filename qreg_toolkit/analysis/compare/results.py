@@ -1,0 +1,326 @@
+"""The outcome of a comparison: tables, a verdict and plots."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ...arguments import Floats, Integers, check_choice
+from ...display.text import format_percent, format_value
+from ...errors import InputError
+from .folds import Split
+from .pool import Pool
+from .scores import RANKING, Averager
+from .subgroups import Subgroups, divide, find_weak_spots, tabulate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_COLUMNS = ("pinball", "crps", "coverage", "width", "interval_score", "mse", "log_score")
+_ALPHA = 0.05
+_NO_LOG_SCORE = (
+    "These models' log scores are not comparable: a density cannot be set against point masses. "
+    'score="crps" also judges the whole distribution.'
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that the folds gave. `values` maps each model to its scores at `rows` of the pool."""
+
+    method: str
+    splits: list[Split]
+    rows: Integers
+    averager: Averager
+    weight_names: list[str]
+    values: Mapping[str, Mapping[str, Any]]
+    by_level: pd.DataFrame
+    failures: dict[str, str]
+    notes: list[str]
+
+
+class Comparison:
+    """Out-of-sample scores of several models on the same rows. Lower scores are better.
+
+    Attributes
+    ----------
+    table : DataFrame
+        By model: ``pinball``, ``crps``, ``coverage``, ``width``, ``interval_score``, ``mse``,
+        ``log_score`` for the models whose log scores are comparable,
+        and the ``difference`` from the best model in the
+        ranking score with its paired ``difference_se``.
+    pinball_by_level : DataFrame
+        Models × levels.
+    best : str
+    models : dict
+        The fits, on the scale on which they were scored.
+    failures : dict
+        Why a model could not be cross-validated. Its scores are NaN.
+    notes : list of str
+        Rows that were left out, and the warnings of the folds.
+    nobs : int
+        The number of distinct rows that were scored.
+    """
+
+    def __init__(
+        self,
+        models: dict[str, Any],
+        pool: Pool,
+        outcome: Outcome,
+        levels: Floats,
+        coverage: float,
+        score: str,
+    ) -> None:
+        self.models, self.q, self.coverage, self.score = models, levels.tolist(), coverage, score
+        self._pool, self._outcome, self._values = pool, outcome, outcome.values
+        self.method, self.failures, self.notes = outcome.method, outcome.failures, outcome.notes
+        self.nobs = int(np.count_nonzero(np.bincount(outcome.rows)))
+        names = pd.Index(list(models), name="model")
+        self.pinball_by_level = outcome.by_level.reindex(names)
+        means = {
+            name: {key: outcome.averager.mean(values) for key, values in own.items()}
+            for name, own in self._with_coverage().items()
+        }
+        table = pd.DataFrame(means).T.reindex(names)
+        self._means = table[[column for column in _COLUMNS if column in table]]
+        if len(self._having(score)) < len(self._values):
+            raise InputError(_NO_LOG_SCORE)
+        gaps = self.differences()
+        self.best = self._best_by(score)
+        self.table = self._means.assign(
+            difference=gaps["difference"], difference_se=gaps["std_error"]
+        )
+
+    def _with_coverage(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: {**own, "coverage": ~(own["below"] | own["above"])}
+            for name, own in self._values.items()
+        }
+
+    def _best_by(self, score: str) -> str:
+        if not self._having(check_choice(score, "score", RANKING)):
+            raise InputError(_NO_LOG_SCORE)
+        return self._means.loc[self._having(score), score].fillna(np.inf).idxmin()
+
+    def _having(self, score: str) -> list[str]:
+        return [name for name, own in self._values.items() if score in own]
+
+    @property
+    def row_scores(self) -> pd.DataFrame:
+        """Every scored row's scores, under its own label, with (score, model) as the columns."""
+        order, values = np.argsort(self._outcome.rows, kind="stable"), self._with_coverage()
+        columns = {
+            (key, name): own[key][order]
+            for key in self._means
+            for name, own in values.items()
+            if key in own
+        }
+        index = self._pool.index[self._outcome.rows[order]]
+        return pd.DataFrame(columns, index=index).rename_axis(columns=["score", "model"])
+
+    @property
+    def folds(self) -> list[Split]:
+        """The (train, test) positions in the caller's table, which ``cv=`` takes back."""
+        positions = self._pool.positions
+        return [(positions[train], positions[test]) for train, test in self._outcome.splits]
+
+    def differences(self, score: str | None = None) -> pd.DataFrame:
+        """Return each model's distance from the best, paired row by row.
+
+        Parameters
+        ----------
+        score : {"pinball", "crps", "interval_score", "mse", "log_score"}, optional
+            By default the one that ranks the models.
+
+        Returns
+        -------
+        DataFrame
+            ``difference``, ``std_error``, 95% limits ``conf_low`` and ``conf_high``, and a
+            two-sided ``p_value``.
+        """
+        score = self.score if score is None else score
+        best, averager = self._best_by(score), self._outcome.averager
+        found = {}
+        for name in self._having(score):
+            with np.errstate(invalid="ignore", divide="ignore"):
+                ours, theirs = self._values[name][score], self._values[best][score]
+                # Two ways to fit one model differ by rounding, which must not count as evidence.
+                gaps = np.where(np.isclose(ours, theirs, rtol=1e-9, atol=0), 0.0, ours - theirs)
+                gap, (error, df) = averager.mean(gaps), averager.error(gaps)
+                reach = special.stdtrit(df, 1 - _ALPHA / 2) * error
+                ratio = np.inf if gap == np.inf else gap and np.divide(gap, error)
+            pvalue = np.nan if name == best else 2 * special.stdtr(df, -abs(ratio))
+            found[name] = gap, error, gap - reach, gap + reach, pvalue
+        columns = ["difference", "std_error", "conf_low", "conf_high", "p_value"]
+        return pd.DataFrame(found, index=columns).T.reindex(self._means.index)
+
+    @property
+    def verdict(self) -> str:
+        """A sentence that names the best model and says whether it wins clearly."""
+        others = self.differences().loc[[name for name in self._values if name != self.best]]
+        label = RANKING[self.score]
+        if others.empty:
+            return f"Only {self.best} was scored, so there is no winner to name."
+        close = others[~(others["p_value"] < _ALPHA)].sort_values("difference", kind="stable")
+        rival = (close if len(close) else others)["difference"].fillna(np.inf).idxmin()
+        gap, error = (format_value(value, 3) for value in others.loc[rival].iloc[:2])
+        margin = f"is behind by {gap}, with a standard error of {error}"
+        if close.empty:
+            return f"{self.best} is the clear winner by {label}: the next best, {rival}, {margin}."
+        also = f" Nor is it clearly ahead of {', '.join(close.index.drop(rival))}."
+        return (
+            f"There is no clear winner: {self.best} has the lowest {label}, but {rival} {margin}."
+            + also * (len(close) > 1)
+        )
+
+    def subgroups(self, by: Any = None, *, bins: Any = 10) -> pd.DataFrame:
+        """Describe each model's band within subgroups, or along a number or a date.
+
+        Parameters
+        ----------
+        by : column name, Series or array, optional
+            By default the predictor along which some band fails worst, or else the first.
+        bins : int or sequence
+            The number of stretches of equal size, or the values at which to cut. A value equal to
+            a cut lies below it.
+
+        Returns
+        -------
+        DataFrame
+            By (model, subgroup): ``rows``, ``coverage``, the ``std_error`` that a right band's
+            coverage would have, the shares ``below`` and ``above`` the band, and its ``width``.
+        """
+        return self._tabulate(self._divide(by, bins))
+
+    def coverage_by(self, by: Any = None, *, bins: Any = 10) -> pd.DataFrame:
+        """Return the coverage alone of `subgroups`, as subgroups × models."""
+        table = self.subgroups(by, bins=bins)["coverage"]
+        return pd.DataFrame({name: table.loc[name] for name in self._values})
+
+    def _divide(self, by: Any, bins: Any) -> Subgroups:
+        if by is None and (by := self._telling_predictor) is None:
+            raise InputError("The models have no predictor. Say what to divide the rows by.")
+        return divide(self._pool.column(by, "by").iloc[self._outcome.rows], bins)
+
+    def _tabulate(self, groups: Subgroups) -> pd.DataFrame:
+        return tabulate(groups, self._values, self._outcome.averager, self.coverage)
+
+    @cached_property
+    def weak_spots(self) -> pd.DataFrame:
+        """For each model whose band clearly fails somewhere: the worst tenth or category."""
+        tables = [self.subgroups(name) for name in self._pool.predictors]
+        return find_weak_spots(tables, self.coverage)
+
+    @cached_property
+    def _telling_predictor(self) -> str | None:
+        from ...display.predictor_axis import PredictorAxis
+
+        if len(self.weak_spots):
+            return self.weak_spots["predictor"].iloc[self.weak_spots["coverage"].argmin()]
+        names = (PredictorAxis(sample).name for sample in self._pool.samples.values())
+        return next((name for name in names if name is not None), None)
+
+    @property
+    def coverage_warnings(self) -> list[str]:
+        """A sentence for each of the `weak_spots`."""
+        return [
+            f"{name}: the {format_percent(self.coverage)} band covers "
+            f"{self.table.loc[name, 'coverage']:.0%} overall, {self._but(name)} only "
+            f"{spot.coverage:.0%} where {spot.predictor} is {format_value(spot.subgroup)}."
+            for name, spot in self.weak_spots.iterrows()
+        ]
+
+    def _but(self, name: Any) -> str:
+        return "but" if self.table.loc[name, "coverage"] > 1.5 * self.coverage - 0.5 else "and"
+
+    def summary(self) -> Any:
+        """Describe the scores, the verdict, and where a band fails.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            Prints as text, and has ``as_html()`` and ``as_latex()``.
+        """
+        from ...display.summary import make_summary
+
+        facts = [
+            ("Response", self.models[self.best].sample.response.name),
+            ("Scored on", self.method),
+            ("Rows scored", self.nobs),
+            ("Weights", self._outcome.weight_names or "none"),
+        ]
+        table, label = self.table.loc[list(self._values)], RANKING[self.score]
+        scores = table.filter(["pinball", "crps", "mse", "log_score"])
+        scores = scores.assign(behind=table["difference"], se=table["difference_se"])
+        band = table[["coverage", "width", "interval_score"]]
+        tables = [
+            (f"Scores (lower is better), and how far the {label} is behind the best", scores),
+            (f"The {format_percent(self.coverage)} band", band),
+            ("Pinball loss by level", self._outcome.by_level.T),
+        ]
+        notes = [self.verdict, *self.coverage_warnings, *self.notes]
+        return make_summary("Out-of-sample comparison", facts, tables, notes)
+
+    def plot(
+        self,
+        x: Any = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        by: Any = None,
+        figure: "Figure | None" = None,
+    ) -> "Figure":
+        """Set the models' bands side by side, above their scores and their coverage along `x`.
+
+        Parameters
+        ----------
+        x, at, by
+            As for `plot_bands`. Each model takes those that name its own columns.
+        figure : Figure, optional
+            An empty figure to draw in.
+
+        Returns
+        -------
+        Figure
+        """
+        from ...display.comparison import comparison_panels, draw_model_bands
+
+        fits = {name: self.models[name] for name in self._values}
+        x = self._telling_predictor if x is None else x
+        figure, above, below = comparison_panels(len(fits), 2 + (x is not None), figure)
+        draw_model_bands(above, fits, x, at, by, self.coverage)
+        self.plot_differences(ax=below[0])
+        self.plot_levels(ax=below[1])
+        if x is not None:
+            self.plot_coverage(x, ax=below[2])
+        return figure
+
+    def plot_differences(self, score: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot each model's distance from the best, with its paired 95% interval."""
+        from ...display.comparison import draw_differences
+
+        gaps = self.differences(score).loc[self._having(score or self.score)]
+        return draw_differences(ax, gaps, RANKING[score or self.score])
+
+    def plot_levels(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot how far each model's pinball loss is above the lowest, level by level."""
+        from ...display.comparison import draw_levels
+
+        return draw_levels(ax, self._outcome.by_level)
+
+    def plot_coverage(self, by: Any = None, *, bins: Any = 10, ax: "Axes | None" = None) -> "Axes":
+        """Plot `coverage_by`, with the range in which a right band's coverage would lie."""
+        from ...display.comparison import draw_coverage
+
+        groups = self._divide(by, bins)
+        return draw_coverage(ax, self._tabulate(groups), groups.centres, self.coverage)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

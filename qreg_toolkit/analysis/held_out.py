@@ -1,0 +1,65 @@
+"""Telling new rows from those that a model was fitted to."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..arguments import Integers
+from ..design import Rows, Sample
+
+# A response can be this much more likely to recur at the same predictors than anywhere else.
+_CONCENTRATION = 10
+
+
+def count_fitted_rows(sample: Sample, rows: Rows) -> int:
+    """Return how many of `rows` were used in the fit, or 0 if chance can explain the matches.
+
+    Labels alone prove nothing, because separate tables are both numbered from 0. Nor do values
+    alone, because counts and categories repeat. Each rule weighs the matches against chance.
+    """
+    fitted, n_fitted = sample.rows, len(sample.rows)
+    same_y = _occurrences(rows.y, fitted.y)
+    if not same_y.any():
+        return 0
+    old_x, new_x = (_hash_columns(part, list(sample.predictors)) for part in (fitted, rows))
+    old, new = _combine(old_x, fitted.y + 0.0), _combine(new_x, rows.y + 0.0)
+    same_row = _occurrences(new, old)
+    if not (n_matched := int(np.count_nonzero(same_row))):
+        return 0
+
+    # Every label that the two tables share is on the same values in both.
+    old_label, new_label = _hash(fitted.complete_index), _hash(rows.complete_index)
+    shared = _occurrences(new_label, old_label) > 0
+    twins = _occurrences(_combine(new, new_label), _combine(old, old_label)) > 0
+    if (twins == shared).all() and np.prod(same_row[twins] / n_fitted) < 0.05:
+        return int(twins.sum())
+
+    # The labels were reset, but known predictors come with known responses far too often.
+    same_x = _occurrences(new_x, old_x)
+    chances = (same_x * np.maximum(same_y, 1) / n_fitted)[same_x > 0]
+    always = n_matched == len(chances) and np.prod(np.minimum(chances, 1)) < 1e-9
+    expected = np.minimum(_CONCENTRATION * chances, 1).sum()
+    return n_matched if always or special.pdtrc(n_matched - 1, expected) < 1e-6 else 0
+
+
+def _occurrences(values: Any, among: Any) -> Integers:
+    counts = pd.Series(among).value_counts(sort=False)
+    return np.append(counts.to_numpy(), 0)[counts.index.get_indexer(values)]
+
+
+def _hash(values: Any) -> Any:
+    return pd.util.hash_pandas_object(values, index=False).to_numpy()
+
+
+def _combine(*columns: Any) -> Any:
+    return _hash(pd.DataFrame(dict(enumerate(columns))))
+
+
+def _hash_columns(rows: Rows, names: list[str]) -> Any:
+    columns = [rows.frame[name].reset_index(drop=True) for name in names]
+    numbers = (
+        column.astype(float) if column.dtype.kind in "iufb" else column for column in columns
+    )
+    return _combine(np.zeros(len(rows)), *numbers)

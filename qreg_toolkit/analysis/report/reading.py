@@ -1,0 +1,171 @@
+"""What the best model says, in plain words and one small table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...arguments import band_levels
+from ...display.predictor_axis import PredictorAxis
+from ...display.text import format_percent, format_value
+from .study import Study
+
+KINDS = {
+    "continuous": "a continuous number",
+    "positive": "a positive number",
+    "non-negative": "a positive number or exactly 0",
+    "count": "a count",
+    "binary": "one of two outcomes",
+    "proportion": "a proportion",
+    "successes": "a number of successes out of some trials",
+}
+_MOST_CASES = 12
+# A band whose width changes by less than this factor is described as even.
+_EVEN = 1.2
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`meaning` explains quantiles for this response; `findings` read the `table`."""
+
+    meaning: str
+    findings: list[str]
+    table: pd.DataFrame
+    held: str
+    slopes: str = ""
+
+
+def read(study: Study) -> Reading:
+    """Describe the best model at low, middling and high values of the main predictor."""
+    fit, x, y = study.on_common_scale(study.comparison.best), study.x, study.sample.response.name
+    cases, typical = _cases(study), study.sample.typical()
+    frame = pd.DataFrame([typical if x is None else {**typical, x: case} for case in cases])
+    labels = pd.Index([_short(case) for case in cases], name=x)
+    places = ["" if x is None else f"where {x} is {label}, " for label in labels]
+    held = ", ".join(f"{name} = {_short(v)}" for name, v in typical.items() if name != x)
+    law = fit.get_distribution(frame)
+    if study.kind == "binary":
+        event = f"{y} is {_success(study)}"
+        table = pd.DataFrame({f"Chance that {event}": law.mean()}, index=labels)
+        findings = [
+            _capital(f"{places[i]}the chance that {event} is {_chance(table.iloc[i, 0])}.")
+            for i in _extremes(study, law.mean())
+        ]
+        return Reading(_meaning(study), findings, table, held)
+    low, high = band_levels(study.coverage)
+    quantiles = fit.predict_quantiles(frame, [low, 0.5, high]).to_numpy()
+    headings = [f"{format_percent(low)} quantile", "Median", f"{format_percent(high)} quantile"]
+    table = pd.DataFrame(quantiles, index=labels, columns=headings).assign(Mean=law.mean())
+    stepped = study.kind in ("count", "successes", "non-negative")
+    share = "at least " * stepped + format_percent(study.coverage)
+    shown = _extremes(study, quantiles[:, 1])
+    findings = [
+        _capital(
+            f"{places[i]}the median {y} is {_short(quantiles[i, 1])}, and {share} of outcomes lie "
+            f"from {_short(quantiles[i, 0])} to {_short(quantiles[i, 2])}."
+        )
+        for i in shown
+    ]
+    if len(shown) == 2:
+        widths = (quantiles[:, 2] - quantiles[:, 0])[shown]
+        findings += _spread(study, widths, labels[shown].tolist())
+    return Reading(_meaning(study), findings, table, held, _slopes(study))
+
+
+def _short(value: Any) -> str:
+    return format_value(value, 4)
+
+
+def _capital(sentence: str) -> str:
+    return sentence[0].upper() + sentence[1:]
+
+
+def _chance(chance: float) -> str:
+    return f"{chance:.0%}" if 0.01 <= chance <= 0.99 else f"{100 * chance:.4g}%"
+
+
+def _success(study: Study) -> str:
+    success = study.sample.response.success
+    return "1" if success is None else format_value(success)
+
+
+def _cases(study: Study) -> list[Any]:
+    if study.x is None:
+        return ["All rows"]
+    column, levels = study.sample.frame[study.x], PredictorAxis(study.sample, study.x).levels
+    if levels is None:
+        return list(column.quantile([0.1, 0.5, 0.9], interpolation="nearest").unique())
+    common = set(column.value_counts().index[:_MOST_CASES])
+    return [level for level in levels if level in common]
+
+
+def _extremes(study: Study, centres: Any) -> list[int]:
+    """Return the two ends of a number, or the lowest and the highest category."""
+    if PredictorAxis(study.sample, study.x).levels is None or len(centres) <= 2:
+        return list(dict.fromkeys([0, len(centres) - 1]))
+    return list(dict.fromkeys([int(np.argmin(centres)), int(np.argmax(centres))]))
+
+
+def _spread(study: Study, widths: Any, labels: list[str]) -> list[str]:
+    narrow, wide = np.argsort(widths, kind="stable")
+    if not widths[narrow] > 0:
+        return []
+    if (ratio := widths[wide] / widths[narrow]) < _EVEN:
+        return ["The band is about as wide at both."]
+    return [
+        f"The band is {ratio:.1f} times as wide at {labels[wide]} as at {labels[narrow]}: "
+        f"{study.x} bears on the spread of {study.sample.response.name}, which a model of the mean "
+        "alone would not show."
+    ]
+
+
+def _slopes(study: Study) -> str:
+    """Read the quantile regression's outer slopes, if the main predictor has one slope."""
+    x, terms = study.x, study.sample.parts["mean"]
+    fit = next((fit for fit in study.fits.values() if fit.model.kind == "quantreg"), None)
+    using = [term for term in terms.slices if x is not None and x in term]
+    if fit is None or len(using) != 1 or using[0].strip("`") != x or len(study.levels) < 2:
+        return ""
+    if study.sample.predictors[x].kind != "number" or study.kind == "count":
+        return ""
+    low, high = min(study.levels), max(study.levels)
+    slopes = fit.params.iloc[terms.slices[using[0]].start]
+    if slopes.isna().any():
+        return ""
+    return (
+        f"By quantile regression, one more unit of {x} goes with a change of "
+        f"{format_value(slopes[low], 3)} in the {format_percent(low)} quantile of "
+        f"{study.sample.response.name}, and of {format_value(slopes[high], 3)} in its "
+        f"{format_percent(high)} quantile. These compare groups of rows; they do not say what "
+        "would happen to one row if it changed."
+    )
+
+
+def _meaning(study: Study) -> str:
+    y, share = study.sample.response.name, format_percent(study.coverage)
+    if study.kind == "binary":
+        return (
+            f"{y} has two outcomes, so every quantile is one or the other, and a band says little. "
+            f"The chance that {y} is {_success(study)} is the whole distribution: read that. The "
+            "median only says whether the chance is above one half."
+        )
+    low, high = map(format_percent, band_levels(study.coverage))
+    general = (
+        f"The {high} quantile is the value of {y} that {high} of rows with the same predictors do "
+        f"not exceed. The {share} band runs from the {low} quantile to the {high} quantile. It "
+        "says where single outcomes fall, and is not a confidence interval for their mean."
+    )
+    steps = (
+        f"Because {y} moves in whole steps, so do the quantiles of a model of counts, and a band "
+        f"with its ends included holds more than {share}."
+    )
+    particular = {
+        "positive": f"Where {y} has a long upper tail, its mean lies above its median.",
+        "non-negative": "A quantile of 0 means that at least that share of such rows are exactly 0.",
+        "count": steps,
+        "successes": steps,
+        "proportion": "Least squares and quantile regression do not know that a proportion stays "
+        "between 0 and 1, so their bands can leave that range.",
+    }
+    return f"{general} {particular.get(study.kind, '')}".strip()
