@@ -9,8 +9,7 @@ import pandas as pd
 from ..arguments import Floats
 from ..design import Sample
 from .profile import Profile, draw_curve
-from .style import GREY, INK, add_legend, label_axes, new_axes
-from .text import escape_plot
+from .style import INK, label_axes, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,16 +36,9 @@ def plot_variance(
             draw_curve(ax, profile, group, values, False, linewidth=1.8)
     _root_scale(ax, ax.dataLim.y1)
     label_axes(ax, y=f"Squared residual of {sample.response.name} (square-root scale)")
-    colour = profile.groups[0].colour if by is None else GREY
-    entries = [
-        (Line2D([], [], color=group.colour, linewidth=3), f"{by} = {group.label}")
-        for group in profile.groups
-        if by is not None
-    ]
-    entries.append((Line2D([], [], color=colour, linewidth=1.8), label))
+    line = Line2D([], [], color=profile.key_colour, linewidth=1.8)
     point = Line2D([], [], color=INK, marker="o", markersize=3.5, alpha=0.6, linestyle="")
-    entries.append((point, "Squared residual"))
-    add_legend(ax, [handle for handle, _ in entries], [escape_plot(text) for _, text in entries])
+    profile.legend(ax, [(line, label), (point, "Squared residual")])
     return ax
 
 

@@ -1,6 +1,7 @@
 """The joint covariance of a mean and its variance, and a test for constant variance."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..arguments import Floats
 from ..errors import EstimationError
 from ..solvers.blocks import Block, total
 from ..solvers.mean_variance import Designs, Fit
-from ..solvers.mean_variance.designs import PARTS, ByPart, case_weights, design, predictor
+from ..solvers.mean_variance.designs import PARTS, ByPart, case_weights, part_blocks, predictor
 from ..solvers.mean_variance.fit import likelihood_rows
 from ..solvers.mean_variance.laws import LAWS, Terms
 from ..solvers.mean_variance.likelihood import curvature_matrix, row_terms, stack_penalties
@@ -27,23 +28,20 @@ class Covariance(NamedTuple):
 
 @dataclass(frozen=True)
 class _Equations:
-    """The estimating equations of all parts, as small enough to send to every block."""
+    """The estimating equations of all parts, small enough to send to every block."""
 
     coefficients: ByPart
     law: str
     joint: bool
     corner: float | None
 
-    def exogs(self, block: Block) -> dict[int, Floats]:
-        return {PARTS.index(part): design(block, part) for part in self.coefficients}
-
-    def terms(self, block: Block, curvature: Any) -> Terms:
+    def terms(self, block: Block) -> Terms:
         """Return each row's terms. In stages, the mean's score is that of its own loss."""
         if self.joint:
-            return row_terms(block, LAWS[self.law], self.coefficients, curvature)
+            return row_terms(block, LAWS[self.law], self.coefficients, "observed")
         freedom, residual = block["freedom"], block["residual"]
         later = [predictor(block, part, self.coefficients) for part in PARTS[1:]]
-        terms = LAWS[self.law](residual, 0.0, *later, curvature)
+        terms = LAWS[self.law](residual, 0.0, *later, "observed")
         scores = [score * freedom for score in terms.scores]
         curvatures = {pair: values * freedom for pair, values in terms.curvatures.items()}
         raw, corner = residual * np.sqrt(freedom), self.corner or np.inf
@@ -62,11 +60,11 @@ def covariance(rows: Designs, fit: Fit, cov_type: str) -> Covariance:
     directions, roughness = fit.directions(), stack_penalties(fit.point, fit.penalties)
     free = block_diag(*directions.values())
 
-    def slopes(curvature: str) -> Floats:
-        matrix = total(rows.source, _sum_curvature, equations, curvature)
+    def slopes(bends_only: bool) -> Floats:
+        matrix = total(rows.source, _sum_curvature, equations, bends_only)
         return free.T @ (transform.T @ matrix @ transform + roughness) @ free
 
-    observed = slopes("observed")
+    observed = slopes(False)
     if not fit.joint and "mean" in directions:
         # The later stages depend on the mean, but the mean does not depend on them.
         observed[: len(fit.point["mean"]), len(fit.point["mean"]) :] = 0
@@ -76,10 +74,12 @@ def covariance(rows: Designs, fit: Fit, cov_type: str) -> Covariance:
 
     hats = None
     if cov_type in ("HC2", "HC3"):
+        # With observed curvatures, a large squared residual has a large leverage. HC3 is then close
+        # to the jackknife, and keeps its coverage under heavy tails where expected ones lose it.
         basis = transform @ free
-        whole = basis @ _inverse(slopes("expected")) @ basis.T
+        whole = basis @ _inverse(slopes(True)) @ basis.T
         ends = np.cumsum([0, *(len(values) for values in equations.coefficients.values())])
-        hats = [whole[start:stop, start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+        hats = [whole[start:stop, start:stop] for start, stop in pairwise(ends)]
     sums = total(rows.source, _sum_scores, equations, cov_type, hats)
     side = bread @ transform.T
     matrix, n_rows = side @ sums.meat() @ side.T, rows.source.n_rows
@@ -104,25 +104,27 @@ def _inverse(matrix: Floats) -> Floats:
         ) from None
 
 
-def _sum_curvature(block: Block, equations: _Equations, curvature: str) -> Floats:
-    weights, terms = case_weights(block), equations.terms(block, curvature)
-    weighted = {pair: weights * values for pair, values in terms.curvatures.items()}
-    return curvature_matrix(equations.exogs(block), weighted)
+def _sum_curvature(block: Block, equations: _Equations, bends_only: bool) -> Floats:
+    """Sum the curvatures, or only the positive ones within each part, which give the leverages."""
+    weights, curvatures = case_weights(block), equations.terms(block).curvatures
+    if bends_only:
+        curvatures = {(i, j): np.maximum(c, 0) for (i, j), c in curvatures.items() if i == j}
+    return curvature_matrix(part_blocks(block, equations.coefficients), curvatures, weights)
 
 
 def _sum_scores(block: Block, equations: _Equations, cov_type: str, hats: Any) -> ScoreSums:
-    weights, terms = case_weights(block), equations.terms(block, "expected")
+    weights, terms = case_weights(block), equations.terms(block)
     columns = []
-    for place, (i, exog) in enumerate(equations.exogs(block).items()):
-        score, curvature = terms.scores[i], terms.curvatures[i, i]
+    for place, (i, own) in enumerate(part_blocks(block, equations.coefficients).items()):
+        score, curvature = terms.scores[i], np.maximum(terms.curvatures[i, i], 0)
         if hats is not None:
-            leverage = leverages(exog, hats[place], weights * curvature)
+            leverage = leverages(own.exog, hats[place], weights * curvature)
             score = score * leverage_factors(leverage, cov_type)
         if i == 0 and (exact := block["freedom"] == 0).any():
             # A row that the mean fits exactly shows no error, so the model's variance stands in.
             scale = np.exp(predictor(block, "variance", equations.coefficients) / 2)
             score = np.where(exact, np.sqrt(curvature) if equations.joint else scale, score)
-        columns.append(exog.T * (weights * score))
+        columns.append(own.exog.T * (weights * score))
     groups = block.get("groups") if cov_type == "cluster" else None
     return ScoreSums.of(np.concatenate(columns).T, groups)
 

@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -80,13 +81,19 @@ class Learner:
         order = generator.permutation(n_rows)
         return [order[fold_of[order] == fold] for fold in range(min(self.n_folds, n_groups))]
 
-    def learn(self, target: Floats) -> tuple[dict[str, Any], Floats]:
-        """Return the state for `predict`, and each row's prediction from other rows."""
+    def learn(
+        self, target: Floats, by_fold: list[Floats] | None = None
+    ) -> tuple[dict[str, Any], Floats]:
+        """Return the state for `predict`, and each row's prediction from other rows.
+
+        If the target of one row depends on others, `by_fold` has a version free of each fold.
+        """
         n_rows = len(target)
+        folds = list(zip(self.folds, by_fold or [target] * len(self.folds), strict=True))
         if isinstance(self.method, str):
-            singly = "groups" not in self.sample.rows.roles
-            folds = None if singly and has_few_rows(n_rows) else self.folds
-            k = self.k or choose_k(self.method, self.points, target, self.weights, folds)
+            singly = by_fold is None and "groups" not in self.sample.rows.roles
+            scored = None if singly and has_few_rows(n_rows) else folds
+            k = self.k or choose_k(self.method, self.points, target, self.weights, scored)
             state: dict[str, Any] = {"k": k, "target": target}
             smoother = self._smoother(state)
             if singly and smoother.exact:
@@ -94,11 +101,27 @@ class Learner:
         else:
             state = {"regressor": self._fitted(target, np.arange(n_rows))}
         held_out = np.empty(n_rows)
-        for fold in self.folds:
+        for fold, taught in folds:
             rest = others(fold, n_rows)
-            fitted = smoother.take(rest) if "k" in state else self._fitted(target, rest)
+            fitted = smoother.take(rest, taught) if "k" in state else self._fitted(taught, rest)
             held_out[fold] = self._checked(fitted, self.points[fold])
         return state, held_out
+
+    def nested_residuals(self, target: Floats) -> list[Floats] | None:
+        """Return for each fold the out-of-fold residuals of the other rows, found without it.
+
+        A regressor that follows its nearest rows gives two neighbours the same residual, with
+        opposite signs. A variance learnt from one would then seem to predict the other. Loess and
+        nearest neighbours average over enough rows to do without this.
+        """
+        if isinstance(self.method, str) or len(self.folds) < 3:
+            return None
+        residuals = [np.zeros(len(target)) for _ in self.folds]
+        for (i, one), (j, other) in combinations(enumerate(self.folds), 2):
+            fitted = self._fitted(target, others(np.r_[one, other], len(target)))
+            residuals[i][other] = target[other] - self._checked(fitted, self.points[other])
+            residuals[j][one] = target[one] - self._checked(fitted, self.points[one])
+        return residuals
 
     def predict(self, state: Mapping[str, Any], rows: Rows) -> Floats:
         fitted = self._smoother(state) if "k" in state else state["regressor"]
@@ -120,7 +143,7 @@ class Learner:
         return regressor
 
     def _weight_name(self) -> str:
-        """Return the keyword under which the regressor, or a pipeline's last step, takes weights."""
+        """Return the keyword for the weights of the regressor, or of a pipeline's last step."""
         prefix, last = "", self.method
         while hasattr(last, "steps"):
             name, last = last.steps[-1]
@@ -143,18 +166,18 @@ class Learner:
 
 
 def learn_log_variance(
-    learner: Learner, residuals: Floats, weights: Floats
+    learner: Learner, residuals: Floats, weights: Floats, by_fold: list[Floats] | None
 ) -> tuple[dict[str, Any], Floats]:
     """Learn the log variance up to a constant; return its state and its out-of-fold values.
 
     The learner is given absolute residuals, whose mean is proportional to the standard deviation
     and has lighter tails than their squares. Its predictions are then held to what they achieve out
-    of fold: a floor keeps them positive, and a power below 1 flattens them as far as they are noise.
+    of fold: a floor keeps them positive, and a power below 1 flattens what is only noise.
     """
     informative = weights > 0
     unit = float(np.average(np.abs(residuals), weights=weights))
     sizes = np.where(informative, np.abs(residuals) / unit, 1.0)
-    state, held_out = learner.learn(sizes)
+    state, held_out = learner.learn(sizes, by_fold and [np.abs(r) / unit for r in by_fold])
     count = max(LEAST_ROWS, int(np.sqrt(len(sizes))), np.count_nonzero(held_out <= 0))
     floor = max(float(sizes[np.argsort(held_out, kind="stable")[:count]].mean()), 1e-6)
     logs = 2 * np.log(np.maximum(held_out, min(floor, 1.0)))

@@ -12,8 +12,8 @@ from ...inference.sandwich import HC_TYPES
 from ...solvers.blocks import ArrayRows, RowSource
 from ...solvers.mean_variance import Designs, fit_mean_variance
 from ...solvers.mean_variance.designs import View
+from ...solvers.mean_variance.fit import fit_first_stage
 from ...solvers.mean_variance.smoothers import SMOOTHERS
-from ...solvers.mean_variance.stages import huber, least_squares, rounding_floor, with_residuals
 from ...solvers.whitening import whiten
 from ..model import Model, total_offset, whiten_terms
 from .estimates import to_estimates
@@ -241,23 +241,21 @@ class MeanVariance(Model):
     def _learn(self, fit_options: Mapping[str, Any]) -> dict[str, Any]:
         """Fit the flexible stages. Their out-of-fold values become offsets of the other steps."""
         learnt: dict[str, Any] = {}
+        mean, target = self.learner("mean", fit_options), None
         if self.is_flexible("mean"):
             target = self.sample.rows.y - self.offset("mean")
-            state, held_out = self.learner("mean", fit_options).learn(target)
-            learnt |= {"mean_learner": state, "mean_held_out": held_out}
+            learnt["mean_learner"], learnt["mean_held_out"] = mean.learn(target)
         if self.is_flexible("variance"):
-            designs, point = self.designs(learnt), None
-            if "mean" in designs.parts:
-                point = least_squares(designs).point
-            rows = with_residuals(designs, point)
-            rounding_floor(rows)
-            if self._is_robust and point is not None:
-                rows = with_residuals(designs, huber(designs, point)[0].point)
+            rows = fit_first_stage(self.designs(learnt), self._is_robust).rows
             residuals, credit = np.hstack(rows.source.map(_residuals_and_credit))
-            residuals = residuals * np.exp(-self.offset("variance") / 2)
-            learner = self.learner("variance", fit_options)
-            state, held_out = learn_log_variance(learner, residuals, credit)
-            learnt |= {"variance_learner": state, "variance_held_out": held_out}
+            unit = np.exp(self.offset("variance") / 2)
+            nested = None if target is None else mean.nested_residuals(target)
+            learnt["variance_learner"], learnt["variance_held_out"] = learn_log_variance(
+                self.learner("variance", fit_options),
+                residuals / unit,
+                credit,
+                nested and [values / unit for values in nested],
+            )
         return learnt
 
     def offset(self, part: str, rows: Any = None) -> Any:
@@ -291,7 +289,7 @@ class MeanVariance(Model):
         return list(terms.names)
 
     def designs(self, learnt: Mapping[str, Any]) -> Designs:
-        """Return all whitened designs, with any flexible stage's out-of-fold values as an offset."""
+        """Return the whitened designs, with a flexible stage's out-of-fold values as its offset."""
         if not self._whitened:
             self._whitened.update(self._whiten_all())
         source = list(self._whitened.values())[-1].source

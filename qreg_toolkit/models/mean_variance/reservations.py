@@ -36,9 +36,10 @@ def warn_about(model: Any, designs: Designs, fit: Fit) -> None:
             "0 but for rounding, and its coefficients mean nothing."
         )
     elif len(fit.flat):
+        method = "iterated" if fit.joint else "two-stage"
         warn(
             f"The likelihood has no maximum: the variance tends to 0 for "
-            f"{_describe(sample, fit.flat)}. This is the {'iterated' if fit.joint else 'two-stage'} "
+            f"{_describe(sample, fit.flat)}. This is the {method} "
             "fit with normal errors instead. Use fewer terms for the variance.",
             ConvergenceWarning,
         )

@@ -107,7 +107,7 @@ class MeanVarianceResults(Results):
         -------
         DataFrame
             ``part`` ("mean", "variance" or "skewness"), ``term``, ``estimate``, ``std_error``,
-            ``statistic``, ``p_value``, ``conf_low`` and ``conf_high``. Flexible stages have no rows.
+            ``statistic``, ``p_value``, ``conf_low`` and ``conf_high``. A flexible stage has none.
         """
         tables = {name: part.tidy(alpha) for name, part in self._coefficient_parts.items()}
         tables = tables or {"": PartCoefficients(self, "variance").tidy(alpha).iloc[:0]}

@@ -48,8 +48,8 @@ def describe_parts(result: Any) -> dict[str, str]:
             "variance": "Variance: log S², where S is the spread relative to the median",
             "skewness": "Skewness: the Box–Cox power (L)",
         }
-    quantity = "the squared scale of the t errors" if law == "t" else "the variance"
-    return {"mean": "Mean", "variance": f"Variance: log of {quantity}"}
+    variance = "Log squared scale of the t errors" if law == "t" else "Log variance"
+    return {"mean": "Mean", "variance": variance}
 
 
 def notes_on(result: Any) -> list[str]:

@@ -5,7 +5,7 @@ and offset are the source's own. Another part's are the arrays ``"<part>_exog"``
 ``"<part>_offset"``; without the former, it shares the mean's design.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -43,6 +43,15 @@ class Designs:
 
 def design(block: Block, part: str) -> Floats:
     return block.get(f"{part}_exog", block.exog)
+
+
+def part_blocks(block: Block, parts: Iterable[str]) -> dict[int, Block]:
+    """Return the block with each part's design as its own, under the part's number."""
+    blocks = {}
+    for part in parts:
+        exog = block.arrays.get(f"{part}_exog")
+        blocks[PARTS.index(part)] = block if exog is None else replace(block, columns=exog.T)
+    return blocks
 
 
 def predictor(block: Block, part: str, coefficients: ByPart) -> Any:

@@ -1,7 +1,7 @@
 """A fit from start to finish: the two stages, then the likelihood where one is asked for."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,6 +73,28 @@ class Fit:
         return everything | {"variance": self.free}
 
 
+class FirstStage(NamedTuple):
+    """The rows with their residuals, a variance that is 0 but for rounding, and the mean."""
+
+    rows: Designs
+    floor: float
+    point: Floats | None = None
+    corner: float | None = None
+    converged: bool = True
+
+
+def fit_first_stage(designs: Designs, robust: bool) -> FirstStage:
+    """Fit the mean if it has coefficients, by Huber's loss if `robust`."""
+    stage = least_squares(designs) if "mean" in designs.parts else None
+    rows = with_residuals(designs, stage and stage.point)
+    floor = rounding_floor(rows)
+    if stage is None or not robust:
+        return FirstStage(rows, floor, stage and stage.point)
+    stage, corner = huber(designs, stage.point)
+    rows = with_residuals(designs, stage.point)
+    return FirstStage(rows, rounding_floor(rows), stage.point, corner, stage.converged)
+
+
 def fit_mean_variance(
     designs: Designs, *, law: str, robust: bool = False, joint: bool = False, maxiter: int = 200
 ) -> Fit:
@@ -81,17 +103,8 @@ def fit_mean_variance(
     Without a "mean" part, the offset is the mean. The t law needs a "shape" part that is a
     constant, and the Box–Cox law has a joint fit only.
     """
-    point: dict[str, Floats] = {}
-    corner, converged = None, True
-    if "mean" in designs.parts:
-        stage = least_squares(designs)
-        if robust:
-            rounding_floor(with_residuals(designs, stage.point))
-            stage, corner = huber(designs, stage.point)
-        point["mean"], converged = stage.point, stage.converged
-    first = point.get("mean")
-    rows = with_residuals(designs, first)
-    floor = rounding_floor(rows)
+    rows, floor, first, corner, converged = fit_first_stage(designs, robust)
+    point = {} if first is None else {"mean": first}
     if law == "box-cox":
         point["mean"] = _positive_median(rows, point["mean"])
         spread = _fit_relative_spread(rows, point, floor)
@@ -135,7 +148,7 @@ def _improve(rows: Designs, fit: Fit, law: str, joint: bool, maxiter: int, **sta
 
 
 def likelihood_rows(rows: Designs, fit: Fit) -> tuple[Designs, ByPart]:
-    """Return the rows on which the last stage's likelihood is taken, and the parts that it moves."""
+    """Return the rows of the last stage's likelihood, and the parts that it moves."""
     if not fit.joint:
         names = {"endog": "residual", "weights": "credit", "offset": "no offset"}
         moving = {part: values for part, values in fit.point.items() if part != "mean"}

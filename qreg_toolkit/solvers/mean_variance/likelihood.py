@@ -5,7 +5,7 @@ tells its variance, so it adds a plain squared residual where its likelihood wou
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +16,9 @@ from ..blocks import Block, total
 from ..glm import make_family
 from ..glm.families import Curvature
 from ..glm.newton import newton
-from ..glm.passes import Problem, Sums, weighted_gram
-from .designs import PARTS, ByPart, Designs, case_weights, design, predictor
+from ..glm.passes import Problem, Sums
+from ..gram import weighted_gram
+from .designs import PARTS, ByPart, Designs, case_weights, part_blocks, predictor
 from .laws import Law, Terms
 
 # Rows are taken in pieces whose temporary arrays stay in the processor's cache.
@@ -82,7 +83,7 @@ class _Joint(Problem):
     law: Law
     designs: Designs
     start: ByPart
-    roughness: Floats = field(repr=False)
+    roughness: Floats
 
     def split(self, point: Floats) -> dict[str, Floats]:
         ends = np.cumsum([len(values) for values in self.start.values()])
@@ -121,28 +122,26 @@ def row_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvature
     )
 
 
-def pieces(block: Block) -> list[Block]:
-    return [
-        Block(
-            block.columns, block.arrays, start, min(start + _PIECE_ROWS, block.stop), block.origin
-        )
-        for start in range(block.start, block.stop, _PIECE_ROWS)
-    ]
+def _pieces(block: Block) -> list[Block]:
+    starts = range(block.start, block.stop, _PIECE_ROWS)
+    return [replace(block, start=i, stop=min(i + _PIECE_ROWS, block.stop)) for i in starts]
 
 
 def curvature_matrix(
-    exogs: Mapping[int, Floats], curvatures: Mapping[tuple[int, int], Floats]
+    blocks: Mapping[int, Block], curvatures: Mapping[tuple[int, int], Floats], weights: Floats
 ) -> Floats:
-    """Sum the rows' curvatures into a symmetric matrix over the columns of all `exogs`."""
-    ends = np.cumsum([0, *(exog.shape[1] for exog in exogs.values())])
-    spans = {i: slice(ends[place], ends[place + 1]) for place, i in enumerate(exogs)}
+    """Sum the rows' curvatures into a symmetric matrix over the columns of all `blocks`."""
+    ends = np.cumsum([0, *(len(block.columns) for block in blocks.values())])
+    spans = {i: slice(ends[place], ends[place + 1]) for place, i in enumerate(blocks)}
     matrix = np.zeros((ends[-1], ends[-1]))
     for (i, j), values in curvatures.items():
-        if i == j and i in exogs:
-            matrix[spans[i], spans[i]] = weighted_gram(exogs[i], values)
-        elif i in exogs and j in exogs:
-            matrix[spans[i], spans[j]] = exogs[i].T @ (exogs[j].T * values).T
-            matrix[spans[j], spans[i]] = matrix[spans[i], spans[j]].T
+        if i not in blocks or j not in blocks:
+            continue
+        if blocks[i] is blocks[j]:
+            product = weighted_gram(blocks[i], weights * values)
+        else:
+            product = blocks[i].exog.T @ (blocks[j].exog.T * (weights * values)).T
+        matrix[spans[i], spans[j]], matrix[spans[j], spans[i]] = product, product.T
     return matrix
 
 
@@ -152,14 +151,13 @@ def _sum_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvatur
     second: Any = 0.0
     # A trial step may leave the law's range; the caller sees NaN and takes a shorter one.
     with np.errstate(all="ignore"):
-        for piece in pieces(block):
+        for piece in _pieces(block):
             terms, weights = row_terms(piece, law, coefficients, curvature), case_weights(piece)
-            exogs = {PARTS.index(part): design(piece, part) for part in coefficients}
+            blocks = part_blocks(piece, coefficients)
             objective += weights @ terms.objective
-            score += np.concatenate([(weights * terms.scores[i]) @ exogs[i] for i in exogs])
+            score += np.concatenate([(weights * terms.scores[i]) @ blocks[i].exog for i in blocks])
             if curvature:
-                weighted = {pair: weights * values for pair, values in terms.curvatures.items()}
-                second += curvature_matrix(exogs, weighted)
+                second += curvature_matrix(blocks, terms.curvatures, weights)
     return objective, score, second
 
 

@@ -1,7 +1,7 @@
-"""Loess and nearest-neighbour regression, with the size of the neighbourhood chosen from the data."""
+"""Loess and nearest-neighbour regression, with a neighbourhood chosen from the data."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from ...arguments import Floats, Integers
 from ..neighbours import local_means
 
 SMOOTHERS = ("loess", "knn")
+
+#: The rows to leave out, and the response (one for every row) to learn from without them.
+Fold: TypeAlias = tuple[Integers, Floats]
 
 # Up to this many rows, every k is tried on every row, and loess is exact.
 _FEW_ROWS = 2000
@@ -34,11 +37,11 @@ class Smoother:
     def exact(self) -> bool:
         return self.method == "knn" or self.k <= _LARGEST_EXACT or len(self.y) <= _FEW_ROWS
 
-    def take(self, rows: Integers) -> Self:
-        """Return the smoother of some rows, with neighbourhoods of the same reach."""
+    def take(self, rows: Integers, y: Floats) -> Self:
+        """Return the smoother of some rows of another response, with neighbourhoods of the same reach."""
         k = min(self.k, max(round(self.k * len(rows) / len(self.y)), 8), len(rows))
         weights = None if self.weights is None else self.weights[rows]
-        return type(self)(self.method, k, self.points[rows], self.y[rows], weights)
+        return type(self)(self.method, k, self.points[rows], y[rows], weights)
 
     def predict(self, queries: Floats | None) -> Floats:
         """Predict at `queries`. An `exact` smoother takes None for each row from all the others."""
@@ -56,7 +59,7 @@ class Smoother:
 
 
 def choose_k(
-    method: str, points: Floats, y: Floats, weights: Floats | None, folds: list[Integers] | None
+    method: str, points: Floats, y: Floats, weights: Floats | None, folds: list[Fold] | None
 ) -> int:
     """Return the k with the least squared error on rows that are left out.
 
@@ -77,9 +80,9 @@ def choose_k(
         if folds is None:
             return float(shares @ (y - smoother.predict(None)) ** 2)
         loss, scored = 0.0, 0
-        for fold in folds:
+        for fold, taught in folds:
             asked = fold[: _SCORED_ROWS - scored]
-            predicted = smoother.take(others(fold, n_rows)).predict(points[asked])
+            predicted = smoother.take(others(fold, n_rows), taught).predict(points[asked])
             loss, scored = loss + shares[asked] @ (y[asked] - predicted) ** 2, scored + len(asked)
             if scored == _SCORED_ROWS:
                 break
@@ -110,9 +113,11 @@ def _cells(points: Floats, size: int) -> Integers:
     """Number compact cells of about `size` rows each, by cutting each axis in turn into slabs."""
     n_rows, width = points.shape
     cells = np.zeros(n_rows, np.int64)
-    for axis in range(width):
+    # Axes with few values go first, and leave to the others the cuts that they cannot use.
+    axes = np.argsort([len(np.unique(column[:5000])) for column in points.T], kind="stable")
+    for done, axis in enumerate(axes):
         counts = np.bincount(cells)
-        slabs = np.ceil((counts / size) ** (1 / (width - axis))).astype(np.int64)
+        slabs = np.ceil((counts / size) ** (1 / (width - done))).astype(np.int64)
         order = np.lexsort((points[:, axis], cells))
         within, values = cells[order], points[order, axis]
         slab = (np.arange(n_rows) - (np.cumsum(counts) - counts)[within]) * slabs[within]

@@ -10,7 +10,7 @@ from ...arguments import Floats, Integers
 from ...errors import EstimationError
 from ..blocks import Block, total
 from ..glm import fit_glm, make_family
-from ..glm.passes import weighted_gram
+from ..gram import weighted_gram
 from .designs import ByPart, Designs, case_weights, design, positions, predictor
 
 # Huber's loss turns from square to linear at this many scales: 95% efficient for normal errors.
@@ -76,7 +76,7 @@ def _absolute_residuals(block: Block, coefficients: ByPart) -> Floats:
 def _sum_huber(block: Block, coefficients: ByPart, corner: float) -> tuple[Floats, Floats]:
     residuals = raw_residuals(block, coefficients)
     weights = case_weights(block) * (corner / np.maximum(np.abs(residuals), corner))
-    return weighted_gram(block.exog, weights), (weights * residuals) @ block.exog
+    return weighted_gram(block, weights), (weights * residuals) @ block.exog
 
 
 def raw_residuals(block: Block, coefficients: ByPart) -> Floats:
@@ -106,7 +106,7 @@ def with_residuals(
 
 def _sum_squared_weights(block: Block, penalised: bool) -> Any:
     plain = "weights" not in block.arrays and not penalised
-    return 0.0 if plain else weighted_gram(block.exog, case_weights(block) ** 2)
+    return 0.0 if plain else weighted_gram(block, case_weights(block) ** 2)
 
 
 def quadratic_forms(exog: Floats, matrix: Floats) -> Floats:

@@ -1,0 +1,90 @@
+"""Mean and variance by maximum likelihood beside gamlss, and a loess mean beside R's."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import qreg_toolkit as qt
+
+from .harness import Timing, best_time, run_r
+
+DATA = Path(__file__).parent.parent / "data"
+FAMILIES = {"normal": "NO", "t": "TF", "box-cox": "BCCG"}
+
+
+def simulate(errors: str, n_rows: int, n_columns: int) -> pd.DataFrame:
+    """Return y, whose mean and log variance both depend on all the other columns."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(n_rows, n_columns - 1))
+    mean, log_sd = (x @ rng.normal(size=n_columns - 1) / np.sqrt(n_columns) for _ in range(2))
+    noise = np.exp(0.4 * log_sd) * (
+        rng.standard_t(5, n_rows) if errors == "t" else rng.normal(size=n_rows)
+    )
+    y = (20 + mean) * np.exp(noise / 10) if errors == "box-cox" else mean + noise
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+def _beside_gamlss(work: str, data: pd.DataFrame, errors: str, target: float) -> Timing:
+    """Time the fit of the last column on the others, from the formula on."""
+    formula = f"{data.columns[-1]} ~ {' + '.join(data.columns[:-1])}"
+
+    def ours() -> Any:
+        return qt.mean_variance(formula, data, errors=errors).fit(iterate=True)
+
+    ours()
+    seconds, result = best_time(ours, 1.0)
+    peer = run_r(
+        f"""suppressMessages(library(gamlss))
+        d <- data.frame(x, y); right <- paste("~", paste(head(names(d), -1), collapse = "+"))
+        mu <- as.formula(paste("y", right)); sigma <- as.formula(right)
+        seconds <- best_time(fit <- gamlss(mu, sigma, data = d, family = {FAMILIES[errors]},
+                                           control = gamlss.control(trace = FALSE)))
+        list(seconds = seconds, llf = as.numeric(logLik(fit)))""",
+        x=data.iloc[:, :-1],
+        y=data.iloc[:, -1],
+    )
+    # gamlss stops at a change of 0.001 in the deviance, a little short of the maximum.
+    assert -1e-6 < result.llf - peer["llf"] < 0.05, (result.llf, peer["llf"])
+    return Timing(work, seconds, f"R gamlss {FAMILIES[errors]}", peer["seconds"], target)
+
+
+def _beside_loess(n_rows: int) -> Timing:
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, n_rows)
+    data = pd.DataFrame({"x": x, "y": np.sin(4 * x) + (0.2 + x / 2) * rng.normal(size=n_rows)})
+    sizes = {"k": n_rows // 10, "variance_k": n_rows // 2}
+
+    def ours() -> Any:
+        result = qt.mean_variance("y ~ x", data, mean="loess", variance="loess", **sizes).fit()
+        return result.predict(data[:1000])
+
+    ours()
+    seconds, fitted = best_time(ours, 1.0)
+    peer = run_r(
+        """quick <- loess.control(statistics = "none")
+        both <- function() {
+          mean <- loess(y ~ x, span = 0.1, degree = 1, control = quick)
+          loess(abs(resid(mean)) ~ x, span = 0.5, degree = 1, control = quick)
+          fitted(mean)[1:1000]
+        }
+        list(seconds = best_time(both()), fitted = both())""",
+        x=x,
+        y=data["y"],
+    )
+    np.testing.assert_allclose(fitted, peer["fitted"], atol=0.01)
+    work = f"loess mean and variance, {n_rows:,} rows (R's residuals are in-sample)"
+    return Timing(work, seconds, "R loess, twice", peer["seconds"])
+
+
+def measure() -> Iterator[Timing]:
+    work = "mean and variance by maximum likelihood"
+    yield _beside_gamlss(f"{work}, 100,000 × 20", simulate("normal", 100_000, 20), "normal", 8)
+    yield _beside_gamlss(f"{work}, Engel", pd.read_csv(DATA / "engel.csv"), "normal", 2)
+    for errors in ("t", "box-cox"):
+        yield _beside_gamlss(
+            f"{errors} errors, 20,000 × 10", simulate(errors, 20_000, 10), errors, 2
+        )
+    yield _beside_loess(200_000)
