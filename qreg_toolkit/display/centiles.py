@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arguments import Floats
 from .profile import Profile, draw_curve
-from .style import INK, add_note
+from .style import INK, add_note, characters_across
 from .text import escape_plot
 
 if TYPE_CHECKING:
@@ -57,21 +57,28 @@ def ordinal(level: float) -> str:
 def _label_ends(ax: "Axes", x: float, ends: Floats, labels: list[str]) -> None:
     """Write the labels beside the axes, each as near its curve as the others allow."""
     from matplotlib import rcParams
-    from scipy.optimize import isotonic_regression
 
     low, high = ax.get_ylim()
     ends = np.clip(ends, low, high)
     gap = 1.15 * rcParams["font.size"] * ax.figure.dpi / 72 / ax.bbox.height
     stack = gap * np.arange(len(ends))
-    heights = isotonic_regression((ends - low) / (high - low) - stack).x
+    wanted = (ends - low) / (high - low) - stack
+    # Halfway between pushing crowded labels up and pushing them down.
+    heights = (np.maximum.accumulate(wanted) + np.minimum.accumulate(wanted[::-1])[::-1]) / 2
     heights = np.clip(heights, 0, 1 - stack[-1]) + stack
+    start = 1.0
+    if ax.figure.get_layout_engine() is None:
+        # Nothing will make room beside the axes, so the labels go inside them.
+        start = max(0.5, 1 - 0.95 * max(map(len, labels)) / characters_across(ax))
+        right = (ax.transScale + ax.transLimits).inverted().transform((1 / start, 0))[0]
+        ax.set_xlim(right=right)
     leader = {"arrowstyle": "-", "color": "#AAAAAA", "linewidth": 0.6, "relpos": (0, 0.5)}
     for end, height, label in zip(ends, heights, labels, strict=True):
         ax.annotate(
             escape_plot(label),
             (x, end),
-            (1.0, height),
-            textcoords="axes fraction",
+            (start, low + height * (high - low)),
+            textcoords=("axes fraction", "data"),
             arrowprops={**leader, "patchA": None},
             va="center",
             fontsize="small",

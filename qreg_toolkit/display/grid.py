@@ -103,8 +103,8 @@ class Grid(SimpleTable):
             lacking = text_width(text) - _extent(widths[first : first + count])
             for j in range(first, first + count):
                 widths[j] += max(0, -(-lacking // count))
-        spare = max(0, width - _extent(widths))
-        growing = [j for j, left in enumerate(self._flush_left) if not left] or [self.n_columns - 1]
+        growing = [j for j, left in enumerate(self._flush_left) if not left]
+        spare = max(0, min(width - _extent(widths), 2 * GAP * len(growing)))
         for turn, j in enumerate(growing):
             widths[j] += (spare + turn) // len(growing)
 
@@ -118,7 +118,7 @@ class Grid(SimpleTable):
             lines.append((" " * GAP).join(("-" if text else " ") * size for text, size in extents))
         lines += map(line, self.headings[-1:])
         for section in sections:
-            lines += ["-" * _extent(widths)] * bool(lines) + list(map(line, section))
+            lines += ["-" * max(width, _extent(widths))] * bool(lines) + list(map(line, section))
         return [line.rstrip() for line in lines]
 
     def _wrapped(self, row: Sequence[str]) -> Iterable[Sequence[str]]:

@@ -9,13 +9,14 @@ import pandas as pd
 from ..arguments import Floats, suggest
 from ..design import Sample
 from ..errors import InputError
-from .style import characters_across, fixed_generator, label_axes
+from .style import add_note, characters_across, fixed_generator, label_axes
 from .text import escape_plot, format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_TICKS = 40
+_SIZE_ROLES = ("exposure", "offset", "trials", "var_weights")
 _TIME_UNITS = ("days", "hours", "minutes", "seconds")
 
 
@@ -27,7 +28,8 @@ def varying_predictors(sample: Sample) -> list[Any]:
 
 def size_columns(sample: Sample) -> list[Any]:
     """Return the columns, such as an exposure, that predictions need beside the predictors."""
-    return [name for name in sample.typical() if name not in sample.predictors]
+    names = (sample.role_columns.get(role) for role in _SIZE_ROLES)
+    return [name for name in names if name is not None and name not in sample.predictors]
 
 
 def check_column(sample: Sample, name: Any, argument: str) -> Any:
@@ -66,7 +68,8 @@ class PredictorAxis:
             x = min(names, key=lambda name: _few_levels(sample, name) is not None, default=None)
         self.name = None if x is None else check_column(sample, x, "x")
         self.levels = ["All rows"] if x is None else _few_levels(sample, x)
-        self._unit, self._dates, self._logarithmic = None, False, False
+        self._unit = None
+        self._dates = self._logarithmic = self._whole = False
         if self.levels is not None:
             return
         column = sample.frame[x]
@@ -77,6 +80,7 @@ class PredictorAxis:
         elif column.dtype.kind == "M":
             self._dates, self._zone = True, column.dt.tz
         else:
+            self._whole = bool((column.iloc[:1000] % 1 == 0).all())
             terms = [term for part in sample.parts.values() for term in part.slices]
             logged = any(f"log{base}({x})" in term for term in terms for base in ("", "2", "10"))
             self._logarithmic = logged and 0 < 30 * column.min() < column.max()
@@ -130,6 +134,8 @@ class PredictorAxis:
             crowded = (max(map(len, labels)) + 1) * len(labels) > characters_across(ax)
             slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
             ax.set_xticks(places, list(map(escape_plot, labels)), **(slant if crowded else {}))
+            if places.step > 1:
+                add_note(ax, f"One level in {places.step} is labelled.")
             margin = 0.6 if len(self.levels) > 1 else 1.2
             ax.set_xlim(-margin, len(self.levels) - 1 + margin)
         elif self._dates:
@@ -140,8 +146,9 @@ class PredictorAxis:
         elif self._logarithmic:
             ax.set_xscale("log")
         else:
-            steps = [1, 2, 5, 10]
-            ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=steps))
+            ticks = ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=self._whole)
+            ax.xaxis.set_major_locator(ticks)
+            ax.ticklabel_format(axis="x", useOffset=False)
 
 
 def _few_levels(sample: Sample, name: Any) -> list[Any] | None:

@@ -121,7 +121,8 @@ class Profile:
 
         earlier = ax.dataLim.intervaly.copy()
         y = self.sample.rows.y if y is None else y
-        notes = [held_note(self.sample, self.held)]
+        add_note(ax, held_note(self.sample, self.held))
+        notes = []
         self.axis.label(ax)
         shown = self._draw_points(ax, y) if points else np.empty(0)
         yield
@@ -142,7 +143,7 @@ class Profile:
         label_axes(ax, y=name)
         if high - low >= 1 and np.all(y == np.round(y)) and not np.isin(y, (0, 1)).all():
             ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-        add_note(ax, " ".join(filter(None, notes)))
+        add_note(ax, " ".join(notes))
 
     @property
     def key_colour(self) -> Any:
@@ -164,6 +165,15 @@ class Profile:
         x = self.axis.positions(self.sample.frame.iloc[kept])
         x = x + self.axis.jitter(len(x), 0.8 * self.width)
         y = y[kept]
+        style = point_style(len(kept))
+        opacity = np.full(len(kept), style.pop("alpha"))
+        # A count over a much longer exposure, or out of many more trials, is not comparable.
+        for name in map(self.sample.role_columns.get, ("exposure", "trials")):
+            if name in self.held:
+                ratio = self.sample.frame[name].to_numpy(dtype=float)[kept] / self.held[name]
+                if (unlike := (ratio < 0.8) | (ratio > 1.25)).any():
+                    opacity[unlike] /= 4
+                    add_note(ax, f"Points are pale where {name} is far from that.")
         for number, group in enumerate(self.groups):
             own = group.members[kept]
             ax.scatter(
@@ -172,7 +182,8 @@ class Profile:
                 color=INK if self.by is None else group.colour,
                 marker=MARKERS[number % len(MARKERS)],
                 zorder=1.5,
-                **point_style(len(kept)),
+                alpha=opacity[own] if own.any() else None,
+                **style,
             )
         return y[np.any([group.members[kept] for group in self.groups], axis=0)]
 

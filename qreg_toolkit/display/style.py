@@ -105,7 +105,7 @@ def add_legend(ax: "Axes", *entries: Any, **options: Any) -> Any:
 
 
 def add_note(ax: "Axes", text: str) -> None:
-    """Add small print under the axes, or above them if no layout engine will make room."""
+    """Add small print under the axes, or in their corner if no layout engine will make room."""
     if not text:
         return
     lines = wrap_label(text, int(1.2 * characters_across(ax)))
@@ -114,18 +114,19 @@ def add_note(ax: "Axes", text: str) -> None:
             if lines not in earlier.get_text():
                 earlier.set_text(f"{earlier.get_text()}\n{lines}")
             return
-    below = ax.figure.get_layout_engine() is not None
+    place: dict[str, Any] = {"xy": (0, 0), "xytext": (0, -5), "va": "top"}
+    place["xycoords"] = ("axes fraction", ax.xaxis.label)
+    if ax.figure.get_layout_engine() is None:
+        place = {"xy": (1, 0), "xytext": (-4, 4), "va": "bottom", "xycoords": "axes fraction"}
+        place |= {"ha": "right", "bbox": {"color": "white", "alpha": 0.7, "pad": 1}}
     ax.annotate(
         lines,
-        (0, 0 if below else 1),
-        xycoords=("axes fraction", ax.xaxis.label) if below else "axes fraction",
-        xytext=(0, -5 if below else 0),
         textcoords="offset points",
         annotation_clip=False,
-        va="top" if below else "center",
         fontsize="small",
         color=GREY,
         gid="note",
+        **place,
     )
 
 

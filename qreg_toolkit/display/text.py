@@ -49,7 +49,7 @@ def format_decimals(value: float, decimals: int) -> Number:
 
 
 def format_statistic(value: Any, digits: int = DIGITS, *, trim: bool = True) -> str:
-    """Write any value, keeping one decimal of a large number: AICs are read by their differences."""
+    """Write any value, keeping one decimal of a large number, as comparing AICs needs."""
     large = isinstance(value, float) and 10 ** (digits - 1) <= abs(value) < 1e9
     if large and not value.is_integer():
         return format_decimals(value, 1)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 CENTILE_LEVELS = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 WEIGHT_ROLES = ("weights", "freq_weights")
 MAX_BARS = 50
+MAX_EXPECTED_ROWS = 30_000
 # Rows with frequency weights are repeated, each with its own random residual, up to this many.
 MAX_REPEATED_ROWS = 2_000_000
 
@@ -229,12 +230,19 @@ def count_frequencies(
     last = y.max() + 1 if y.max() - first < MAX_BARS else highest + 1
     width = np.ceil((last - first) / MAX_BARS)
     starts = np.arange(first, last + width, width)
+    low_share = distribution.cdf(np.median(y))
+    weights = np.where(np.isnan(low_share), 0, weights)
+    observed = np.bincount(np.searchsorted(starts[1:], y, side="right"), weights, len(starts))
+    total = weights.sum()
+    if len(y) > MAX_EXPECTED_ROWS:
+        # Rows evenly spaced from the lowest distribution to the highest stand for all the rest.
+        order = np.argsort(low_share)
+        weights, ranks = np.full(MAX_EXPECTED_ROWS, total / MAX_EXPECTED_ROWS), weights[order]
+        places = np.searchsorted(ranks.cumsum(), weights.cumsum() - weights / 2)
+        distribution = distribution[order[places]]
     # Cutting between whole numbers rounds a continuous model to the nearest count.
-    weights = np.where(np.isnan(distribution.cdf(0.5)), 0, weights)
-    below = [np.nansum(weights * distribution.cdf(start - 0.5)) for start in starts[1:]]
-    expected = np.maximum(np.diff([0, *below, weights.sum()]), 0)
-    bars = np.searchsorted(starts[1:], y, side="right")
-    return starts, np.bincount(bars, weights, len(starts)), expected
+    below = np.nansum(weights * distribution.cdf(starts[1:, None] - 0.5), axis=1)
+    return starts, observed, np.maximum(np.diff([0, *below, total]), 0)
 
 
 def _are_counts(values: Floats) -> bool:

@@ -121,6 +121,14 @@ def test_large_counts_share_bars():
     )
 
 
+def test_expected_frequencies_of_many_rows_match_the_full_sum():
+    rng = np.random.default_rng(4)
+    mean, weights = rng.uniform(0.1, 4, 100_000), rng.exponential(size=100_000)
+    starts, _, expected = count_frequencies(Poisson(mean), rng.poisson(mean), weights)
+    exact = stats.poisson.pmf(starts[:-1, None], mean) @ weights
+    np.testing.assert_allclose(expected[:-1], exact, rtol=1e-3)
+
+
 def test_refusals():
     data = simulated(normal, 20)
     result = known("y ~ x", data, normal)

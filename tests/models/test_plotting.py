@@ -133,7 +133,9 @@ def test_counts_are_steps_at_a_stated_exposure(data):
         "n ~ x", frame, lambda rows: Poisson(rows.years * rows.x / 100), exposure="years"
     )
     ax = result.plot_bands()
-    assert note(ax) == "Held at years = 151."
+    assert note(ax) == "Held at years = 151. Points are pale where years is far from that."
+    opacity = ax.collections[0].get_alpha()
+    assert opacity[0] == opacity[-1] < opacity[150]
     assert ax.lines[0].get_drawstyle() == "steps-mid"
     x, y = ax.lines[0].get_data()
     np.testing.assert_array_equal(y, stats.poisson.median(1.51 * x))
@@ -210,6 +212,13 @@ def test_centile_curves_are_labelled_with_the_share_below(result, data):
         z = stats.norm.ppf(centile / 100)
         np.testing.assert_allclose(line.get_ydata(), line.get_xdata() + 8 + z)
         assert f"{name} ({np.mean(data.y <= mean(data) + z):.1%} below)" in labels
+
+
+def test_centile_labels_stay_on_a_figure_without_a_layout_engine(result):
+    figure, ax = plt.subplots()
+    result.plot_centiles(ax=ax)
+    figure.draw_without_rendering()
+    assert max(text.get_window_extent().x1 for text in ax.texts) < figure.bbox.x1
 
 
 def test_ordinals():
