@@ -58,25 +58,25 @@ def accuracy(n: int, samples: int = 20) -> pd.DataFrame:
 
 def distance_correlation_pvalue(x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> float:
     """Shuffle dcor's double-centred distances, as its own permutation test does."""
-    a, b = (dcor.double_centered(np.abs(v - v[:, None])) for v in (x, y))
+    a, b = (dcor.double_centered(np.abs(v - v[:, None])).astype(np.float32) for v in (x, y))
     shuffles = [np.arange(len(x)), *(rng.permutation(len(x)) for _ in range(199))]
-    covariances = np.array([np.vdot(a, b[order][:, order]) for order in shuffles])
+    covariances = np.array([np.vdot(a, b.take(order, 0).take(order, 1)) for order in shuffles])
     return float(np.mean(covariances >= covariances[0]))
 
 
-def rejections(response: Response, samples: int) -> dict[str, float]:
+def rejections(response: Response, samples: int, peer: bool) -> dict[str, float]:
     """Return the share of samples in which each test rejects at 5%, on 199 permutations."""
     rng, pvalues = np.random.default_rng(0), []
     for _ in range(samples):
         x = rng.random(N_ROWS)
         y = response(x, rng.normal(size=N_ROWS), rng)
         found = qt.dependence_map("y ~ x", {"x": x, "y": y}, grid=8, permutations=199, rng=rng)
-        pvalues.append((found.pvalue, distance_correlation_pvalue(x, y, rng)))
-    return dict(zip(("map", "dcor"), (np.array(pvalues) <= 0.05).mean(axis=0), strict=True))
+        pvalues.append((found.pvalue, distance_correlation_pvalue(x, y, rng) if peer else np.nan))
+    return dict(pd.DataFrame(pvalues, columns=["map", "dcor"]).dropna(axis=1).le(0.05).mean())
 
 
 if __name__ == "__main__":
     print(pd.concat(map(accuracy, (1_000, 20_000))).round(3).to_string(), flush=True)
-    table = {name: rejections(y, SIZE_SAMPLES) for name, y in NULLS.items()}
-    table |= {name: rejections(y, POWER_SAMPLES) for name, y in ALTERNATIVES.items()}
+    table = {name: rejections(y, SIZE_SAMPLES, peer=False) for name, y in NULLS.items()}
+    table |= {name: rejections(y, POWER_SAMPLES, peer=True) for name, y in ALTERNATIVES.items()}
     print(pd.DataFrame(table).T.round(3).to_string())

@@ -91,7 +91,7 @@ def _draw_marginal(ax: "Axes", side: Side, orientation: Any) -> None:
             side.marginal, cells.edges, orientation=orientation, fill=True, color=GREY, alpha=0.45
         )
     if cells.kind == "rank":
-        place = {"ha": "center", "va": "center", "rotation": 0 if upright else 90}
+        place: Any = {"ha": "center", "va": "center", "rotation": 0 if upright else 90}
         ax.text(0.5, 0.5, "ranks are uniform", size="small", transform=ax.transAxes, **place)
     style_axes(ax).set_axis_off()
 

@@ -75,6 +75,7 @@ def number_cells(ordered: Floats, size: int, scale: str) -> Cells:
     if few:
         padded = np.pad(distinct, 1, mode="reflect", reflect_type="odd")
         return Cells("discrete", distinct[:-1], distinct, _midpoints(padded), distinct)
+    edges: Floats
     if low.is_integer() and high.is_integer() and (ordered == np.rint(ordered)).all():
         # Each cell spans equally many whole numbers, or the counts would ripple.
         step = np.ceil((high - low + 1) / size)

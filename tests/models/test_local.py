@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy import optimize, stats
 from sklearn.neighbors import NearestNeighbors
 
 import qreg_toolkit as qt
+from tests.support.contract import check_contract
 
 LEVELS = [0.0625, 0.5, 0.875]
 METHODS = {
@@ -298,3 +300,23 @@ def test_repeated_queries_each_get_their_own_argument():
     law = qt.local("y ~ x + z", data, k=5).fit().get_distribution()
     ranks = data.groupby(["x", "z"]).y.rank(pct=True)
     assert_allclose(law.cdf(np.array([data.y, 0 * data.y])), [ranks, 0 * ranks])
+
+
+@each_method
+def test_distributions_keep_the_contract(method):
+    check_contract(qt.local("y ~ x", DATA, k=60, **method).fit().get_distribution(NEW), rows=3)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + z"])
+def test_wide_windows_take_little_memory_on_any_number_of_threads(formula, monkeypatch):
+    data = simulate(4000)
+    qt.local(formula, DATA, k=5).fit().get_distribution().crps(DATA.y)
+    law, scores = qt.local(formula, data, k=2000).fit().get_distribution(), []
+    for threads in "1", "2":
+        monkeypatch.setenv("QREG_NUM_THREADS", threads)
+        tracemalloc.start()
+        scores.append(law.crps(data.y))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 4000 * 2000 * 8 / 3
+    assert_array_equal(*scores)

@@ -56,11 +56,11 @@ class SlidingWindows(Distribution):
     def _var(self) -> Floats:
         return self.line.moments(self.runs)[:, 1]
 
-    def _rule(self, cut: Floats) -> Rule:
+    def _rule(self, *cuts: Floats) -> Rule:
         first, past, skip = self.runs.T[:, :, None]
         places = first + np.arange((past - first).max())
         weights = (places < past) & (places != skip)
-        return Empirical(self.line.y[np.minimum(places, past - 1)], weights)._rule(cut)
+        return Empirical(self.line.y[np.minimum(places, past - 1)], weights)._rule(*cuts)
 
     def _block_shape(self) -> tuple[int, int]:
         # A sweep passes over the fitted rows once, however many queries it serves.

@@ -146,7 +146,9 @@ class Local(Model):
         -------
         LocalResults
         """
-        k, sizes, losses = self.options["k"], [], []
+        k = self.options["k"]
+        sizes: list[int] = []
+        losses: list[float] = []
         power = (
             1.5 if self.options["family"] == "tweedie" and not self.options["parameter"] else None
         )

@@ -132,8 +132,6 @@ class LocalResults(Results):
         return [("Leave-one-out loss", table)]
 
     def _notes(self) -> list[str]:
-        if len(self.cv_loss) > 1 and self.k == self.cv_loss.index[-1]:
-            return [
-                "The largest k tried did best: the response changes little with the predictors."
-            ]
+        if len(self.cv_loss) > 1 and self.k == self.cv_loss.index[-1] < self.nobs:
+            return ["The largest k that was tried did best, so a larger one may do better still."]
         return []

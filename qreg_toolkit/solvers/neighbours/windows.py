@@ -6,7 +6,7 @@ statistics the window slides from query to query, and a Fenwick tree counts the 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -112,7 +112,8 @@ def run_sizes(runs: Integers) -> Integers:
 
 
 @kernel
-def _bisect(ordered: Floats, low: int, high: int, value: float, past_ties: bool) -> int:
+def _bisect(ordered: Floats, low: Any, high: int, value: float, past_ties: Any) -> int:
+    # Callers pass numpy scalars, since numba would compile once more for each literal.
     while low < high:
         middle = (low + high) >> 1
         if ordered[middle] < value or (past_ties and ordered[middle] == value):
