@@ -117,7 +117,7 @@ def _ambiguous(name: str, readings: _Readings) -> InputError:
 def _read_distinct(
     cells: Any, name: str, given: Conventions
 ) -> tuple[_Readings, Callable[..., Any]]:
-    """Return the readings of a column's distinct cells, and a function to spread one over its rows."""
+    """Return the readings of a column's distinct cells, and what spreads one over its rows."""
     if cells.dtype != object:
         return _Readings("decimal", {".": _whole_if_possible(cells, cells)}), lambda values: values
     codes, uniques = pd.factorize(cells)
@@ -249,12 +249,10 @@ def _read_labels(cells: list[str], name: str, given: Conventions) -> list[Any]:
     if "NA" in cells:
         # Among codes such as EU or APAC it is North America or Namibia. Elsewhere R wrote it.
         if any(re.fullmatch("[A-Z]{2,5}", cell) for cell in set(cells) - missing - {"NA"}):
-            warn(
-                f"In column {name!r}, NA is kept as a label. If it is missing, pass na_values=['NA']."
-            )
+            warn(f"In {name!r}, NA is kept as a label. If it is missing, pass na_values=['NA'].")
         else:
             missing.add("NA")
-            warn(f"In column {name!r}, NA is read as missing. If it is a label, pass na_values=[].")
+            warn(f"In {name!r}, NA is read as missing. If it is a label, pass na_values=[].")
     _warn_of_near_repeats(set(cells) - missing, name)
     return [np.nan if cell in missing else cell for cell in cells]
 

@@ -23,10 +23,9 @@ class UnsavableError(TypeError):
 
 
 class Encoder:
-    """Turns values into JSON, collecting their arrays. `other` is asked about unknown objects."""
+    """Turns values into JSON, collecting their arrays."""
 
-    def __init__(self, other: Callable[[Any], Any]) -> None:
-        self.other = other
+    def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
 
     def __call__(self, value: Any) -> Any:
@@ -49,7 +48,7 @@ class Encoder:
         for tag, (kind, take_apart, _) in _TYPES.items():
             if isinstance(value, kind):
                 return {tag: self(list(take_apart(value)))}
-        return self(self.other(value))
+        raise UnsavableError(f"a {type(value).__name__} object")
 
 
 def decode(node: Any, archive: ZipFile) -> Any:

@@ -77,7 +77,8 @@ def _rebuild(saved: Mapping[str, Any], names: Mapping[str, Any]) -> Results:
             "was when the result was saved."
         )
     model = model_class.restore(sample, saved["options"])
-    return results_class(model, saved["fit_options"], saved["estimates"])
+    results = results_class(model, saved["fit_options"], saved["estimates"])
+    return results.back_transform() if saved["back_transformed"] else results
 
 
 def _resolve(name: str, place: list[str] | None, names: Mapping[str, Any]) -> Any:

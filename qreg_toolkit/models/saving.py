@@ -24,9 +24,14 @@ _PACKAGE = __name__.partition(".")[0]
 _CHECKED_ROWS = 64
 
 
-def save_results(results: Any, path: str | os.PathLike[str]) -> None:
-    """Write a result and its fitted rows to `path`, for `qreg_toolkit.load`."""
-    encode = Encoder(_refuse)
+def save_results(
+    results: Any, path: str | os.PathLike[str], *, back_transformed: bool = False
+) -> None:
+    """Write a result and its fitted rows to `path`, for `qreg_toolkit.load`.
+
+    With `back_transformed`, loading gives ``results.back_transform()``.
+    """
+    encode = Encoder()
     sample = results.model.sample
     try:
         state = sample.state()
@@ -38,6 +43,7 @@ def save_results(results: Any, path: str | os.PathLike[str]) -> None:
             "kind": results.model.kind,
             "model": _class_name(results.model),
             "results": _class_name(results),
+            "back_transformed": back_transformed,
             "options": encode(results.model.options),
             "fit_options": encode(results.fit_options),
             "estimates": encode(results.estimates),
@@ -71,13 +77,9 @@ def design_check(sample: Sample) -> Floats:
     return np.column_stack([array[spread] for array in arrays])
 
 
-def _refuse(value: Any) -> Any:
-    raise UnsavableError(f"a {type(value).__name__} object")
-
-
 def _class_name(value: Any) -> str:
     if type(value).__module__.partition(".")[0] != _PACKAGE:
-        _refuse(value)
+        raise UnsavableError(f"your own class {type(value).__name__}")
     return type(value).__name__
 
 
@@ -87,7 +89,7 @@ def _take_out_references(state: dict[str, Any]) -> dict[str, list[str] | None]:
     references = {}
     for name, value in list(captured.items()):
         try:
-            Encoder(_refuse)(value)
+            Encoder()(value)
         except UnsavableError:
             references[name] = _import_path(captured.pop(name))
     return references

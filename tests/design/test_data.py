@@ -162,7 +162,7 @@ def test_roles_follow_their_rows(data):
     assert list(sample.role_columns.values()) == ["x", "offset", "exposure", "g", "trials"]
     assert_array_equal(sample.resample(sample.frame[9:]).rows.roles["offset"], np.log(data.x)[9:])
     assert sample.prepare(data[:1], roles=["trials"]).roles["trials"].tolist() == [20]
-    with pytest.raises(InputError, match="fitted with exposure=.*needs a column 'exposure'"):
+    with pytest.raises(InputError, match=r"fitted with exposure=.*needs a column 'exposure'"):
         sample.prepare(data, roles=["exposure"])
 
 

@@ -304,10 +304,9 @@ def test_oversized_designs_are_refused_by_name(data, monkeypatch):
 
 
 PIECES = [
-    *"x z g k flag y . 0 1 2 0.5 + + - * / : ^ ** ( ( ) ) , ` ' \" ~ = [ ] é $ \\ | ! \0 \n".split(
-        " "
-    ),
-    *"I( C( s( bs( cr( poly( log( offset( Q( te( df= by= .mean() 'a' lambda".split(),
+    *"xzgky.012++-*/:^(()),`'\"~=[]é$\\|!\0\n",
+    *(f"{name}(" for name in ("I", "C", "s", "bs", "cr", "poly", "log", "offset", "Q", "te")),
+    *("flag", "0.5", "**", "df=", "by=", ".mean()", "'a'", "lambda"),
 ]
 
 
