@@ -23,6 +23,8 @@ def main() -> None:
         began = time.process_time()
         try:
             solver = QuantileSolver(whiten(ArrayRows(exog, endog=endog, weights=weights)))
+            # Every other problem is put on a band, however small it is.
+            solver.is_small &= seed % 2 == 0
             coefficients = solver.solve([q]).coefficients[0]
         except Exception as error:
             misses += 1

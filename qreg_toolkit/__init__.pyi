@@ -6,6 +6,7 @@ from .analysis.joint import joint as joint
 from .analysis.report import report as report
 from .analysis.table import table as table
 from .design.reading import read_table as read_table
+from .display.distribution import plot_distribution as plot_distribution
 from .distributions.sampling import inverse_transform as inverse_transform
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import EstimationError as EstimationError

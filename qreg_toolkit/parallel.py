@@ -25,7 +25,7 @@ class _Shared:
         self.lock = threading.Lock()
         self.busy = threading.Lock()
         self.blas_users = 0
-        self.blas_limit: Any = None
+        self.blas_threads: list[int] = []
 
 
 _shared = _Shared()
@@ -45,8 +45,14 @@ def thread_count() -> int:
 
 
 @functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    # threadpoolctl's own limit() describes each library anew, which takes as long as a small fit.
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
 
 
 @contextmanager
@@ -54,7 +60,8 @@ def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS on the calling thread: its own threads spin, and their number changes its sums."""
     with _shared.lock:
         if _shared.blas_users == 0:
-            _shared.blas_limit = _blas().limit(limits=1)
+            _shared.blas_threads = [library.get_num_threads() for library in _blas_libraries()]
+            _set_blas_threads([1] * len(_shared.blas_threads))
         _shared.blas_users += 1
     try:
         yield
@@ -62,7 +69,7 @@ def single_threaded_blas() -> Iterator[None]:
         with _shared.lock:
             _shared.blas_users -= 1
             if _shared.blas_users == 0:
-                _shared.blas_limit.restore_original_limits()
+                _set_blas_threads(_shared.blas_threads)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

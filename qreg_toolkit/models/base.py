@@ -50,7 +50,11 @@ class Results(Plots, Diagnostics):
             (role.replace("_", " ").capitalize(), column)
             for role, column in sample.role_columns.items()
         ]
-        return make_summary(self.title, facts + self._facts(), self._tables(), self._notes())
+        units = [
+            f"{name} is in {kind.unit}." for name, kind in sample.predictors.items() if kind.unit
+        ]
+        notes = units + self._notes()
+        return make_summary(self.title, facts + self._facts(), self._tables(), notes)
 
     def back_transform(self) -> "Results":
         """Return this fit on the original scale of a log, log1p or square-root response."""

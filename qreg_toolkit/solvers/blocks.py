@@ -5,13 +5,14 @@ state per row between passes, so the same solver runs on threads over arrays in 
 partitions held by other machines.
 """
 
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from ..arguments import Floats
+from ..arguments import Floats, Integers
 from ..parallel import parallel_map, row_slices
 
 Result = TypeVar("Result")
@@ -101,25 +102,37 @@ class ArrayRows:
         return parallel_map(lambda block: function(block, *args), self.blocks)
 
     def derive(self, function: Callable[..., Mapping[str, Any]], *args: Any) -> Self:
-        first, *others = self.blocks
-        pieces = function(first, *args)
-        derived = {
-            name: np.empty((self.n_rows, *piece.shape[1:]), piece.dtype, order="F")
-            for name, piece in pieces.items()
-        }
+        derived: dict[str, Any] = {}
+        lock = threading.Lock()
 
-        def store(block: Block, pieces: Mapping[str, Any]) -> None:
-            for name, piece in pieces.items():
+        def store(block: Block) -> None:
+            for name, piece in function(block, *args).items():
+                if len(self.blocks) == 1:
+                    derived[name] = np.require(piece, requirements="FW")
+                    continue
+                with lock:
+                    if name not in derived:
+                        shape = (self.n_rows, *piece.shape[1:])
+                        derived[name] = np.empty(shape, piece.dtype, order="F")
                 derived[name][block.start : block.stop] = piece
 
-        store(first, pieces)
-        parallel_map(lambda block: store(block, function(block, *args)), others)
+        self.map(store)
         return type(self)(**{"exog": self.columns.T, **self.arrays, **derived})
 
 
 def total(source: RowSource, function: Callable[..., Any], *args: Any) -> Any:
     """Sum ``function(block, *args)`` over the blocks; tuples are summed entry by entry."""
     first, *others = source.map(function, *args)
+    if not others:
+        return first
     if isinstance(first, tuple):
         return tuple(sum(parts[1:], parts[0]) for parts in zip(first, *others, strict=True))
     return sum(others, first)
+
+
+def pick_rows(block: Block, ids: Integers) -> tuple[Floats, Floats]:
+    """Return the design and response of this block's rows among `ids`, and zeros for the others."""
+    positions = ids - (block.origin + block.start)
+    here = (positions >= 0) & (positions < len(block))
+    positions *= here
+    return block.exog[positions] * here[..., None], block["endog"][positions] * here

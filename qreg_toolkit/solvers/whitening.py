@@ -1,7 +1,6 @@
 """Coordinates in which a design is orthonormal, so that no solver depends on units or shifts."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -9,10 +8,11 @@ from scipy.linalg import lapack, solve_triangular
 from ..arguments import Booleans, Floats
 from ..parallel import row_slices, single_threaded_blas
 from .blocks import Block, RowSource, total
+from .gram import weighted_gram
 
 # Up to this growth of rounding errors, the Gram matrix is accurate and the design is used as it is.
 _MILD_CONDITION = 1e3
-# A column is aliased if what earlier columns leave of it is this small beside the terms that cancel.
+# A column is aliased if what earlier ones leave of it is this small beside the terms that cancel.
 _ALIASED = 1e-13
 # Rows are weighted and factorised in pieces of this many cells, which stay in the cache.
 _PIECE_CELLS = 1 << 16
@@ -59,9 +59,11 @@ class Whitened:
 
 def whiten(source: RowSource) -> Whitened:
     """Find the rank of a design and orthonormal coordinates for it, under its ``"weights"``."""
-    gram, total_weight = total(source, _gram)
-    gram = gram / total_weight
-    transform = _inverse_cholesky(gram)
+    # Squares that overflow send the design to the QR route.
+    with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas():
+        gram, total_weight = total(source, _gram)
+        gram = gram / total_weight
+        transform = _inverse_cholesky(gram)
     if transform is not None:
         kept = np.ones(len(gram), dtype=np.bool_)
         return Whitened(source, transform, transform, kept, source, gram, total_weight)
@@ -73,20 +75,9 @@ def whiten(source: RowSource) -> Whitened:
     return Whitened(rotated, identity, to_original, kept, source, identity, total_weight)
 
 
-def _weighted_pieces(block: Block) -> Any:
-    exog, weights = block.exog, block.get("weights")
-    width = exog.shape[1]
-    for rows in row_slices(len(block), max(_PIECE_CELLS // (width + 1), 8 * width)):
-        yield exog[rows] if weights is None else exog[rows] * np.sqrt(weights[rows])[:, None]
-
-
 def _gram(block: Block) -> tuple[Floats, float]:
     weights = block.get("weights")
-    pieces = [block.exog] if weights is None else _weighted_pieces(block)
-    # Squares that overflow send the design to the QR route.
-    with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas():
-        gram = sum(piece.T @ piece for piece in pieces)
-    return np.asarray(gram), float(len(block) if weights is None else weights.sum())
+    return weighted_gram(block, weights), float(len(block) if weights is None else weights.sum())
 
 
 def _inverse_cholesky(gram: Floats) -> Floats | None:
@@ -107,7 +98,10 @@ def _triangle(rows: Floats) -> Floats:
 
 
 def _block_triangle(block: Block) -> Floats:
-    return _triangle(np.vstack([_triangle(piece) for piece in _weighted_pieces(block)]))
+    exog, roots = block.exog, np.sqrt(block.get("weights", np.ones(len(block))))
+    size = max(_PIECE_CELLS // (exog.shape[1] + 1), 8 * exog.shape[1])
+    pieces = (exog[rows] * roots[rows, None] for rows in row_slices(len(block), size))
+    return _triangle(np.vstack([_triangle(piece) for piece in pieces]))
 
 
 def _invert_independent_columns(factor: Floats) -> tuple[Floats, Booleans]:

@@ -107,12 +107,13 @@ def linear_program_loss(exog, endog, weights, q):
     raise AssertionError(f"HiGHS failed: {result.message}")
 
 
-def excess_loss(exog, endog, weights, q, coefficients):
+def excess_loss(exog, endog, weights, q, coefficients, best=None):
     """Return how far the loss is above the linear program's, relative to that loss.
 
     Rounding the coefficients to floats moves every fitted value, which is allowed for. It matters
     only where the optimal loss is nearly zero.
     """
-    best = linear_program_loss(exog, endog, weights, q)
+    if best is None:
+        best = linear_program_loss(exog, endog, weights, q)
     rounding = 2.0**-52 * weights @ (np.abs(exog) @ np.abs(coefficients))
     return (check_loss(exog, endog, weights, q, coefficients) - best - rounding) / (best + 1e-300)

@@ -7,40 +7,21 @@ close for any other row to have crossed, that answer is optimal for all rows.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from ...arguments import Floats, Integers
-from ..blocks import Block, RowSource, total
+from ..blocks import Block, RowSource, pick_rows, total
+from ..gram import weighted_gram
 from ..whitening import Whitened
-from .dense import DenseProblem, uncertified
-from .kernels import row_reach, scan_rows
+from .dense import DenseProblem, lowest_fit, uncertified
+from .kernels import scan_rows
+from .metric import Metric, count_crossed
+from .polish import interpolate
 
-_NEWTON_PASSES = 40
-TRACE = []
-
-
-class Metric(NamedTuple):
-    """A cheap stand-in for orthonormal coordinates: columns less their share of the first, scaled.
-
-    By Cauchy and Schwarz, a step of `length` 1 moves a row's fit by no more than its "reach".
-    """
-
-    centres: Floats
-    scales: Floats
-
-    @classmethod
-    def from_gram(cls, gram: Floats) -> "Metric":
-        centres = gram[0] / gram[0, 0]
-        centres[0] = 0
-        return cls(centres, np.sqrt(gram.diagonal() - centres * gram[0]))
-
-    def length(self, step: Floats) -> float:
-        standard = step * self.scales
-        standard[0] += self.scales[0] * (self.centres @ step)
-        return float(np.hypot.reduce(standard, initial=0))
+# Newton's method is given up after this many passes without halving its distance from the band.
+_PATIENCE = 4
 
 
 @dataclass(slots=True)
@@ -63,22 +44,24 @@ def band_size(n_rows: int, n_columns: int) -> int:
     return int(8 * n_columns + min(n_rows / (6 * n_columns), 4 * (n_rows * n_columns) ** 0.5)) + 20
 
 
-def with_reach(whitened: Whitened) -> RowSource:
-    """Return the whitened source with the arrays that `BandSolver` reads."""
-    return whitened.source.derive(_reach_and_weights, Metric.from_gram(whitened.gram))
-
-
 class BandSolver:
     """Solves one level at a time on a source that `with_reach` prepared."""
 
-    def __init__(self, whitened: Whitened, source: RowSource, flat: float, tilt: Floats) -> None:
+    def __init__(
+        self, whitened: Whitened, source: RowSource, metric: Metric, flat: float, tilt: Floats
+    ) -> None:
         self.whitened, self.source, self.flat, self.tilt = whitened, source, flat, tilt
-        self.metric = Metric.from_gram(whitened.gram)
+        self.metric = metric
         self.size = band_size(source.n_rows, source.n_columns)
         # Enough rows that about 40 of them fall in a band, to tell its width before each pass.
         share = min(40 / self.size, 0.2)
         pilot = np.concatenate(source.map(_pilot_rows, share), axis=1)
         self.pilot_exog, self.pilot_endog, self.pilot_reach = pilot[:-2].T, pilot[-2], pilot[-1]
+        self.sparse = source.n_columns > 50 and np.mean(self.pilot_exog != 0) < 0.1
+
+    def on(self, source: RowSource) -> "BandSolver":
+        """Return a solver for the same design with another response."""
+        return BandSolver(self.whitened, source, self.metric, self.flat, self.tilt)
 
     def least_squares(self) -> Floats:
         """Return a least-squares fit, with wild responses pulled in so that it is a fair start."""
@@ -99,27 +82,22 @@ class BandSolver:
         point[0] += np.partition(residuals, rank)[rank] / first[0]
         return point
 
-    def solve(self, q: float, start: Floats) -> tuple[Floats, Integers]:
-        """Return the optimal point, in the source's coordinates, and the ids of its basis rows."""
-        size = self.size
-        scan, step = self._approach(q, start)
-        basis = None
+    def finish(self, q: float, scan: Scan, step: Floats | None) -> tuple[Floats, Integers]:
+        """Solve ever wider bands until one's answer is certified; return it and its rows' ids."""
+        size, basis = self.size, None
         while True:
             found = self._solve_band(scan, q, step, basis)
             everything = len(scan.ids) == self.source.n_rows
-            TRACE.append(
-                (
-                    "simplex",
-                    len(scan.ids),
-                    found and self.metric.length(found[0] - scan.point) / scan.width,
-                )
-            )
             if found is None and everything:
                 raise uncertified(q)
             step = basis = None
             if found is not None:
                 point, ids = found
-                if everything or self.metric.length(point - scan.point) < 0.999 * scan.width:
+                if self._swamped(scan.point, point):
+                    scan, basis = self._scan(self.through(ids.astype(np.int64)), q, size), ids
+                    size = int(1.3 * size)
+                    continue
+                if everything or self._none_crossed(scan, point):
                     return point, ids.astype(np.int64)
                 size = int(1.3 * size)
                 moved = self._scan(point, q, size)
@@ -129,16 +107,44 @@ class BandSolver:
             size = 2 * max(size, len(scan.ids))
             scan = self._scan(scan.point, q, size)
 
-    def _approach(self, q: float, start: Floats) -> tuple[Scan, Floats | None]:
-        """Take damped Newton steps until the next one would stay well inside the band."""
+    def through(self, ids: Integers) -> Floats:
+        """Return the point whose fit passes through these rows."""
+        return interpolate(*total(self.source, pick_rows, ids[None]))[0]
+
+    def _swamped(self, centre: Floats, point: Floats) -> bool:
+        """Tell whether residuals from `centre` lost digits that matter at `point`."""
+        excess = self.metric.length(centre) / 16 - self.metric.length(point)
+        if excess <= 0:
+            return False
+        sizes = np.abs(self.pilot_endog[self.pilot_endog != 0])
+        return len(sizes) == 0 or excess > np.median(sizes)
+
+    def _none_crossed(self, scan: Scan, point: Floats) -> bool:
+        """Certify that every row outside the band is on the same side of both fits."""
+        width = 0.999 * scan.width
+        if self.metric.length(point - scan.point) < width:
+            return True
+        return not total(self.source, count_crossed, "endog", scan.point, point, width)
+
+    def approach(self, q: float, start: Floats) -> tuple[Scan, Floats | None]:
+        """Take damped Newton steps until the next one would stay well inside the band.
+
+        Returns the last pass and that next step, which is None if the steps stalled.
+        """
         scan = self._scan(start, q, self.size)
+        if scan.width == np.inf:
+            return scan, None
         step = self._newton_step(scan)
-        # The fit at a row moves by about the step's length, and its reach is about √p.
-        inside = max(0.6, self.source.n_columns**0.5 / 7)
-        for _ in range(_NEWTON_PASSES):
-            TRACE.append(("newton", len(scan.ids), self.metric.length(step) / scan.width))
-            if self.metric.length(step) <= inside * scan.width:
+        # A row's reach is about √p times the distance by which a step of length 1 moves its fit.
+        inside = max(0.7, self.source.n_columns**0.5 / 5)
+        closest, patience = np.inf, _PATIENCE
+        while patience:
+            distance = self.metric.length(step) / scan.width
+            if distance <= inside:
                 return scan, step
+            patience -= 1
+            if distance < closest / 2:
+                closest, patience = distance, _PATIENCE
             trial = self._scan(scan.point + step, q, self.size)
             if _worse(trial, scan):
                 before, after = scan.gradient @ step, trial.gradient @ step
@@ -151,8 +157,9 @@ class BandSolver:
         # A ridge worth a few rows keeps steps finite in directions that the band has missed.
         whitened = self.whitened
         ridge = whitened.total_weight / self.source.n_rows * self.source.n_columns**0.5
-        hessian = (scan.columns * (scan.weights / scan.reach)) @ scan.columns.T
-        _, step, failed = lapack.dposv(hessian + 0.5 * ridge * whitened.gram, scan.gradient)
+        band = Block(scan.columns, {}, 0, len(scan.ids))
+        hessian = weighted_gram(band, scan.weights / scan.reach) + ridge * whitened.gram
+        _, step, failed = lapack.dposv(hessian, scan.gradient)
         return np.zeros_like(step) if failed else -2 * scan.width * step
 
     def _scan(self, point: Floats, q: float, size: int) -> Scan:
@@ -174,13 +181,22 @@ class BandSolver:
     def _solve_band(
         self, scan: Scan, q: float, step: Floats | None, basis_ids: Floats | None
     ) -> tuple[Floats, Floats] | None:
-        transform = self.whitened.transform
-        columns = transform.T @ scan.columns
+        whitened = self.whitened
+        transform, sizes = whitened.transform, np.sqrt(whitened.gram.diagonal())
+        low = None
+        if self.sparse:
+            # Orthonormal coordinates would fill in the zeros on which the simplex saves time.
+            low = whitened.gram @ (transform @ lowest_fit(len(sizes))) / sizes
+            transform, columns = np.diag(1 / sizes), scan.columns / sizes[:, None]
+            start = None if step is None else step * sizes
+        else:
+            columns = transform.T @ scan.columns
+            start = None if step is None else step @ whitened.gram @ transform
         inside = columns @ (scan.weights * ((scan.residuals < 0) - q))
-        outside = scan.gradient @ transform - inside
-        noise = float(np.abs(scan.point) @ np.sqrt(self.whitened.gram.diagonal()))
-        problem = DenseProblem(columns, scan.residuals, scan.weights, outside, self.flat, noise)
-        start = None if step is None else step @ self.whitened.gram @ transform
+        outside, noise = scan.gradient @ transform - inside, float(np.abs(scan.point) @ sizes)
+        problem = DenseProblem(
+            columns, scan.residuals, scan.weights, outside, self.flat, noise, low
+        )
         basis = None if basis_ids is None else np.flatnonzero(np.isin(scan.ids, basis_ids))
         found = problem.solve(np.array([q]), start, basis)
         if found is None:
@@ -190,13 +206,6 @@ class BandSolver:
 
 def _worse(trial: Scan, current: Scan) -> bool:
     return not trial.loss <= current.loss + 1e-13 * abs(current.loss)
-
-
-def _reach_and_weights(block: Block, metric: Metric) -> dict[str, Floats]:
-    reach = row_reach(block.columns, block.start, block.stop, *metric)
-    return {"reach": reach} | (
-        {} if "weights" in block.arrays else {"weights": np.ones(len(block))}
-    )
 
 
 def _pilot_rows(block: Block, share: float) -> Floats:

@@ -1,5 +1,6 @@
 """Exact fits to rows that are all in memory: a small data set, or the band of a large one."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,8 @@ class DenseProblem:
         Rounding errors; see `walk`.
     outside : ndarray, p
         The gradient of a linear term in the loss, such as that of rows whose sides are fixed.
+    low : ndarray, p, optional
+        Breaks ties between optima; by default `lowest_fit`.
     """
 
     columns: Floats
@@ -34,6 +37,7 @@ class DenseProblem:
     outside: Floats
     flat: float
     noise: float = 0.0
+    low: Floats | None = None
 
     def solve(
         self, levels: Floats, start: Floats | None = None, basis: Integers | None = None
@@ -55,6 +59,7 @@ class DenseProblem:
                 self.weights,
                 levels[done:],
                 self.outside,
+                lowest_fit(p) if self.low is None else self.low,
                 self.flat,
                 self.noise,
                 pivots,
@@ -70,6 +75,18 @@ class DenseProblem:
             if status != OUT_OF_PIVOTS:
                 break
         raise uncertified(levels[done])
+
+
+@functools.cache
+def lowest_fit(p: int) -> Floats:
+    """Return the direction, in orthonormal coordinates, along which ties between optima are broken.
+
+    After an intercept the first coordinate is the mean fit. Taking the lowest gives each group its
+    inf{y : F(y) ≥ q}, whatever the path. Small irregular weights on the rest settle any other tie.
+    """
+    low = 1e-5 * (1 + np.sqrt(np.arange(p) * np.pi) % 1)
+    low[0] = 1
+    return low
 
 
 def uncertified(q: float) -> EstimationError:

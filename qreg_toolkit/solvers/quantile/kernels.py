@@ -16,10 +16,12 @@ def subtract_product(columns: Floats, start: int, coefficients: Floats, out: Flo
     stop = start + n
     # Four columns at a time make a quarter of the stores.
     for j in range(0, p - 3, 4):
-        x0, x1 = columns[j, start:stop], columns[j + 1, start:stop]
-        x2, x3 = columns[j + 2, start:stop], columns[j + 3, start:stop]
         b0, b1 = coefficients[j], coefficients[j + 1]
         b2, b3 = coefficients[j + 2], coefficients[j + 3]
+        if b0 == 0 and b1 == 0 and b2 == 0 and b3 == 0:
+            continue
+        x0, x1 = columns[j, start:stop], columns[j + 1, start:stop]
+        x2, x3 = columns[j + 2, start:stop], columns[j + 3, start:stop]
         for i in range(n):
             out[i] -= b0 * x0[i] + b1 * x1[i] + b2 * x2[i] + b3 * x3[i]
     for j in range(p - p % 4, p):
@@ -31,29 +33,39 @@ def subtract_product(columns: Floats, start: int, coefficients: Floats, out: Flo
 @vector_kernel
 def add_weighted_rows(columns: Floats, start: int, weights: Floats, out: Floats) -> None:
     """Add X'·weights to `out`, for the rows from `start` on."""
-    n = len(weights)
-    for j in range(len(out)):
-        column, total = columns[j, start : start + n], 0.0
+    p, n = len(out), len(weights)
+    stop = start + n
+    for j in range(0, p, 4):
+        x0, x1 = columns[j, start:stop], columns[min(j + 1, p - 1), start:stop]
+        x2, x3 = columns[min(j + 2, p - 1), start:stop], columns[min(j + 3, p - 1), start:stop]
+        s0 = s1 = s2 = s3 = 0.0
         for i in range(n):
-            total += column[i] * weights[i]
-        out[j] += total
+            s0, s1 = s0 + x0[i] * weights[i], s1 + x1[i] * weights[i]
+            s2, s3 = s2 + x2[i] * weights[i], s3 + x3[i] * weights[i]
+        sums = (s0, s1, s2, s3)
+        for k in range(min(4, p - j)):
+            out[j + k] += sums[k]
 
 
 @vector_kernel
-def row_reach(columns: Floats, start: int, stop: int, centres: Floats, scales: Floats) -> Floats:
-    """Return a bound on how far each row's fit moves in a step of unit length; see `Metric`."""
+def row_reach(columns: Floats, start: int, stop: int, recipes: Floats) -> Floats:
+    """Return at least the length of each row in the coordinates whose `recipes` are given."""
     p = len(columns)
-    reach = np.empty(stop - start)
+    reach, coordinate = np.zeros(stop - start), np.empty(_CHUNK)
     for begin in range(start, stop, _CHUNK):
         end = min(begin + _CHUNK, stop)
-        first, leverage = columns[0, begin:end], reach[begin - start : end - start]
-        for i in range(end - begin):
-            leverage[i] = 0.0
+        leverage = reach[begin - start : end - start]
         for j in range(p):
-            column, centre, factor = columns[j, begin:end], centres[j], 1 / scales[j]
+            first, own = columns[0, begin:end], columns[j, begin:end]
+            shift, scale = recipes[j, 0] * (j > 0), recipes[j, j]
             for i in range(end - begin):
-                standard = (column[i] - centre * first[i]) * factor
-                leverage[i] += standard * standard
+                coordinate[i] = shift * first[i] + scale * own[i]
+            for k in range(1, j):
+                share, column = recipes[j, k], columns[k, begin:end]
+                for i in range(end - begin if share else 0):
+                    coordinate[i] += share * column[i]
+            for i in range(end - begin):
+                leverage[i] += coordinate[i] * coordinate[i]
         for i in range(end - begin):
             # Growing like the leverage itself gives a rare category its share of any band.
             leverage[i] = np.sqrt(leverage[i] * max(1.0, leverage[i] / p)) + 1e-150

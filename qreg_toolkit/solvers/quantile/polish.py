@@ -12,7 +12,7 @@ def interpolate(rows: Floats, endog: Floats) -> Floats:
     Refinement with residuals in twice the working precision returns a solution that floats can
     hold exactly, so a median of counts is 2 and not 1.9999999999999998.
     """
-    return _refine(rows, endog, np.linalg.inv(rows))
+    return _refine(np.ascontiguousarray(rows), endog, np.linalg.inv(rows))
 
 
 @kernel

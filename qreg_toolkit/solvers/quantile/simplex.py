@@ -27,6 +27,7 @@ def walk(
     weights: Floats,
     levels: Floats,
     outside: Floats,
+    low: Floats,
     flat: float,
     noise: float,
     pivots: int,
@@ -44,6 +45,8 @@ def walk(
     ----------
     columns : ndarray, p × n
         The transposed design, roughly orthonormal.
+    low : ndarray, p
+        Among equal optima, the one with the least ``low @ point`` is taken.
     flat : float
         The rounding error of the gradient: an edge that is less steep counts as level.
     noise : float
@@ -74,19 +77,10 @@ def walk(
             _invert_basis(columns, endog, basis, edges, point)
             _measure_gaps(columns, endog, basis, point, dither, push, rounding, noise, sides, gaps)
             _set_gradient(columns, weights, sides, levels[level], outside, gradient)
-            break_ties = attempt < _ROUNDS // 2
+            # Late rounds accept any optimum, in case rounding has the tie-break going in circles.
+            prefer = low if attempt < _ROUNDS // 2 else np.zeros(p)
             status, made = _descend(
-                columns,
-                weights,
-                flat,
-                break_ties,
-                pivots,
-                basis,
-                edges,
-                point,
-                gradient,
-                sides,
-                gaps,
+                columns, weights, prefer, flat, pivots, basis, edges, point, gradient, sides, gaps
             )
             if status != OPTIMAL:
                 return status, level
@@ -118,17 +112,32 @@ def _dot(matrix: Floats, row: int, vector: Floats) -> float:
 
 
 @vector_kernel
-def _exchange(edges: Floats, place: int, row: Floats) -> None:
-    """Update the edges for `row` taking `place` in the basis."""
-    p = len(row)
-    scale, pivot = 1 / _dot(edges, place, row), edges[place]
+def _find_lifts(columns: Floats, i: int, edges: Floats, lifts: Floats) -> float:
+    """Set how far each edge lifts the fit at row `i`, and return that row's size."""
+    p = len(lifts)
+    row, used, count, size = np.empty(p), np.empty(p, np.int64), 0, 0.0
+    for k in range(p):
+        row[k], used[count] = columns[k, i], k
+        count += row[k] != 0
+        size += abs(row[k])
+    for j in range(p):
+        lifts[j] = 0.0 if 8 * count < p else _dot(edges, j, row)
+        for k in range(count if 8 * count < p else 0):
+            lifts[j] += edges[j, used[k]] * row[used[k]]
+    return size
+
+
+@vector_kernel
+def _exchange(edges: Floats, place: int, lifts: Floats) -> None:
+    """Update the edges for the row with these lifts taking `place` in the basis."""
+    p = len(lifts)
+    scale, pivot = 1 / lifts[place], edges[place]
     for k in range(p):
         pivot[k] *= scale
     for j in range(p):
-        if j != place:
-            lift = _dot(edges, j, row)
-            for k in range(p):
-                edges[j, k] -= lift * pivot[k]
+        lift = lifts[j]
+        for k in range(p if j != place and lift != 0 else 0):
+            edges[j, k] -= lift * pivot[k]
 
 
 @kernel
@@ -137,27 +146,23 @@ def _invert_basis(
 ) -> None:
     """Rebuild the edges with pivoting, and move `point` onto the basis rows."""
     p = len(basis)
-    rows, given = np.empty((p, p)), np.empty(p, np.int64)
+    rows, given, lifts = np.empty((p, p)), np.empty(p, np.int64), np.empty(p)
     for j in range(p):
         given[j], basis[j] = basis[j], FREE
         for k in range(p):
             edges[j, k] = j == k
-    row = np.empty(p)
     for i in given:
         if i == FREE:
             continue
-        place, largest = FREE, 0.0
-        for k in range(p):
-            row[k] = columns[k, i]
-            largest += 1e-14 * abs(row[k])
+        place, largest = FREE, 1e-14 * _find_lifts(columns, i, edges, lifts)
         for j in range(p):
-            if basis[j] == FREE and abs(_dot(edges, j, row)) > largest:
-                place, largest = j, abs(_dot(edges, j, row))
+            if basis[j] == FREE and abs(lifts[j]) > largest:
+                place, largest = j, abs(lifts[j])
         if place != FREE:
-            _exchange(edges, place, row)
+            _exchange(edges, place, lifts)
             basis[place] = i
             for k in range(p):
-                rows[place, k] = row[k]
+                rows[place, k] = columns[k, i]
     # A full basis fixes the point, and starting from zero leaves no trace of the way there.
     free = 0
     for j in range(p):
@@ -166,10 +171,10 @@ def _invert_basis(
         point[j] = 0.0
     for _ in range(3):
         for j in range(p):
-            row[j] = 0.0 if basis[j] == FREE else endog[basis[j]] - _dot(rows, j, point)
+            lifts[j] = 0.0 if basis[j] == FREE else endog[basis[j]] - _dot(rows, j, point)
         for j in range(p):
             for k in range(p):
-                point[k] += row[j] * edges[j, k]
+                point[k] += lifts[j] * edges[j, k]
 
 
 @vector_kernel
@@ -186,20 +191,19 @@ def _measure_gaps(
     gaps: Floats,
 ) -> None:
     """Set each row's side and pushed distance. A row within rounding of the fit keeps its side."""
-    n, size, spread = len(endog), noise, 0.0
+    n, size = len(endog), noise
     for value in point:
         size += abs(value)
     for i in range(n):
         gaps[i] = endog[i]
     subtract_product(columns, 0, point, gaps)
-    for i in range(n):
-        spread += abs(gaps[i])
-    push *= spread / n + 1e-6 * size + 1e-250
+    least = 1e-4 * size + 1e-240
     for i in range(n):
         on_fit = abs(gaps[i]) <= rounding * (abs(endog[i]) + size)
         known = sides[i] if sides[i] != 0 else 1.0
         sides[i] = known if on_fit else (1.0 if gaps[i] > 0 else -1.0)
-        gaps[i] = (0.0 if on_fit else abs(gaps[i])) + push * dither[i]
+        gap = 0.0 if on_fit else abs(gaps[i])
+        gaps[i] = gap + push * dither[i] * (gap + least)
     for i in basis:
         if i != FREE:
             sides[i], gaps[i] = 0.0, 0.0
@@ -295,8 +299,8 @@ def _first_crossings(
 def _descend(
     columns: Floats,
     weights: Floats,
+    low: Floats,
     flat: float,
-    break_ties: bool,
     pivots: int,
     basis: Integers,
     edges: Floats,
@@ -308,17 +312,14 @@ def _descend(
     """Pivot until no edge descends; return the status and the number of pivots."""
     p, n = columns.shape
     speeds, heap, times = np.empty(n), np.empty(n, np.int64), np.empty(n)
-    backward, row, low = np.empty(p), np.empty(p), _dither(p)
-    # Among equal optima take the lowest mean fit, the first coordinate if there is an intercept.
-    # That is inf{y : F(y) >= q} in each group, and does not depend on the path taken.
-    for k in range(p):
-        low[k] *= break_ties * (1e-5 if k else 1.0)
+    backward, lifts = np.empty(p), np.empty(p)
     for made in range(pivots):
         place, sign, slope, length = _choose_edge(weights, basis, edges, gradient, flat, low)
         if place == FREE:
             return OPTIMAL, made
         for k in range(p):
-            backward[k] = -sign * edges[place, k]
+            # Dropping what is only rounding lets the product skip most columns of dummies.
+            backward[k] = -sign * edges[place, k] * (abs(edges[place, k]) > 1e-16 * length)
         for i in range(n):
             speeds[i] = 0.0
         subtract_product(columns, 0, backward, speeds)
@@ -343,6 +344,6 @@ def _descend(
         sides[entering], gaps[entering], basis[place] = 0.0, 0.0, entering
         for k in range(p):
             point[k] -= time * backward[k]
-            row[k] = columns[k, entering]
-        _exchange(edges, place, row)
+        _find_lifts(columns, entering, edges, lifts)
+        _exchange(edges, place, lifts)
     return OUT_OF_PIVOTS, pivots

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from ...arguments import Floats, Integers
-from ...parallel import parallel_map, row_slices, single_threaded_blas
-from ..blocks import BLOCK_CELLS, Block, RowSource, total
+from ...parallel import parallel_map, single_threaded_blas
+from ..blocks import BLOCK_CELLS, Block, RowSource, pick_rows, total
 from ..whitening import Whitened
-from .band import BandSolver, band_size, with_reach
+from .band import BandSolver, band_size
 from .dense import DenseProblem, uncertified
+from .metric import Metric, with_reach
 from .polish import interpolate
+from .ties import solve_tied
 
 # Up to this many cells, the simplex on all rows is quicker than finding a band.
 _DENSE_CELLS = 20_000
@@ -91,32 +93,41 @@ class QuantileSolver:
     def _dense_bases(
         self, levels: Floats, start: QuantileFit | None, changes: dict[str, Floats]
     ) -> Integers:
-        rows, order = self._all_rows, levels.argsort()
-        ids = rows[-1].astype(np.int64)
+        rows = self._all_rows
+        columns, ids = rows[:-3], rows[-1].astype(np.int64)
         endog, weights = changes.get("endog", rows[-3]), changes.get("weights", rows[-2])
         outside = self.tilt @ self.whitened.to_original
-        problem = DenseProblem(rows[:-3], endog, weights, outside, self.flat)
-        if start is None:
-            found = problem.solve(levels[order], rows[:-3] @ (weights * endog) / weights.sum())
-        else:
-            found = problem.solve(levels[order], basis=ids.searchsorted(start.bases[order[0]]))
-        if found is None:
-            raise uncertified(levels[0])
-        return ids[found[1][order.argsort()]]
+        problem = DenseProblem(columns, endog, weights, outside, self.flat)
+        bases = np.empty((len(levels), len(columns)), dtype=np.int64)
+
+        def solve_chain(chain: Integers) -> None:
+            if start is None:
+                least_squares = columns @ (weights * endog) / self.whitened.total_weight
+                found = problem.solve(levels[chain], least_squares)
+            else:
+                found = problem.solve(levels[chain], basis=ids.searchsorted(start.bases[chain[0]]))
+            if found is None:
+                raise uncertified(levels[chain[0]])
+            bases[chain] = ids[found[1]]
+
+        parallel_map(solve_chain, _chains(levels, split=len(levels) * columns.size > _DENSE_CELLS))
+        return bases
 
     @cached_property
-    def _source(self) -> RowSource:
-        return with_reach(self.whitened)
+    def _prepared(self) -> tuple[RowSource, Metric]:
+        metric = Metric.of(self.whitened)
+        return with_reach(self.whitened.source, metric), metric
 
     def _band_bases(
         self, levels: Floats, start: QuantileFit | None, changes: dict[str, Floats]
     ) -> Integers:
         whitened = self.whitened
         rotated = whitened.source is not whitened.original
-        source = self._source.derive(_replace, changes) if changes else self._source
+        source, metric = self._prepared
+        if changes:
+            source = source.derive(_replace, changes)
         tilt = self.tilt @ whitened.to_original if rotated else self.tilt
-        solver = BandSolver(whitened, source, self.flat, tilt)
-        order = levels.argsort()
+        solver = BandSolver(whitened, source, metric, self.flat, tilt)
         bases = np.empty((len(levels), whitened.rank), dtype=np.int64)
         scores = ndtri(levels)
         if start is None:
@@ -139,25 +150,38 @@ class QuantileSolver:
                     last, earlier = scores[chain[position - 1]], scores[chain[back]]
                     ahead = min((scores[k] - last) / (last - earlier), 3)
                     guess = points[-1] + ahead * (points[-1] - points[back])
-                point, bases[k] = solver.solve(q, guess)
+                scan, step = solver.approach(q, guess)
+                tied = solve_tied(solver, q, scan.point) if step is None else None
+                point, bases[k] = tied or solver.finish(q, scan, step)
                 points.append(point)
 
         # Threads share the blocks of a large design, and the levels of a smaller one.
         large = source.n_rows * source.n_columns > 4 * BLOCK_CELLS
-        pairs = -(-len(levels) // (2 * _LEVELS_PER_CHAIN))
-        length = len(levels) if large else -(-len(levels) // (2 * pairs))
-        parallel_map(solve_chain, [order[part] for part in row_slices(len(levels), length)])
+        parallel_map(solve_chain, _chains(levels, split=not large))
         return bases
 
     def _through(self, bases: Integers, changes: dict[str, Floats]) -> Floats:
         """Return the coefficients through each basis, from the rows as they were given."""
         kept = self.whitened.kept
-        exog, endog = total(self.whitened.original, _pick_rows, bases)
+        exog, endog = total(self.whitened.original, pick_rows, bases)
         if "endog" in changes:
             endog = changes["endog"][bases]
+        if bases.shape[1] == len(kept):
+            return interpolate(exog, endog)
         coefficients = np.zeros((len(bases), len(kept)))
-        coefficients[:, kept] = interpolate(np.ascontiguousarray(exog[..., kept]), endog)
+        coefficients[:, kept] = interpolate(exog[..., kept], endog)
         return coefficients
+
+
+def _chains(levels: Floats, split: bool) -> list[Integers]:
+    """Return runs of rising levels, each solved from the one before, by position.
+
+    Their number is even, and does not depend on the number of threads.
+    """
+    order = levels.argsort()
+    if not split or len(levels) == 1:
+        return [order]
+    return np.array_split(order, 2 * -(-len(levels) // (2 * _LEVELS_PER_CHAIN)))
 
 
 def gather_rows(whitened: Whitened) -> Floats:
@@ -176,11 +200,3 @@ def _whole_block(block: Block, transform: Floats) -> Floats:
 
 def _replace(block: Block, arrays: dict[str, Floats]) -> dict[str, Floats]:
     return {name: array[block.start : block.stop] for name, array in arrays.items()}
-
-
-def _pick_rows(block: Block, ids: Integers) -> tuple[Floats, Floats]:
-    """Return this block's rows among `ids`, and zeros for the others."""
-    positions = ids - (block.origin + block.start)
-    here = (positions >= 0) & (positions < len(block))
-    positions *= here
-    return block.exog[positions] * here[..., None], block["endog"][positions] * here

@@ -1,0 +1,137 @@
+"""The exact solver against a linear program, closed forms and its own invariants."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qreg_toolkit.solvers import blocks
+from qreg_toolkit.solvers.blocks import ArrayRows
+from qreg_toolkit.solvers.quantile import QuantileSolver, dense
+from qreg_toolkit.solvers.whitening import whiten
+from tests.support import hard_problems as hard
+
+
+def solver_for(exog, endog, weights=None, *, band=None, tilt=None):
+    """Return a solver, forced onto a band or off it if `band` is given."""
+    solver = QuantileSolver(whiten(ArrayRows(exog, endog=endog, weights=weights)), tilt)
+    if band is not None:
+        solver.is_small = not band
+    return solver
+
+
+def solve(exog, endog, q, weights=None, **options):
+    return solver_for(exog, endog, weights, **options).solve([q]).coefficients[0]
+
+
+@settings(max_examples=250)
+@given(
+    seed=st.integers(0, 2**32),
+    design=st.sampled_from(list(hard.DESIGNS)),
+    response=st.sampled_from(list(hard.RESPONSES)),
+    arrangement=st.sampled_from(hard.ARRANGEMENTS),
+    n=st.sampled_from([3, 12, 60, 400, 1200]),
+    p=st.integers(1, 8),
+    weighted=st.booleans(),
+    q=st.sampled_from(hard.LEVELS),
+)
+def test_both_routes_reach_the_linear_programs_loss(
+    seed, design, response, arrangement, n, p, weighted, q
+):
+    exog, endog, weights = hard.make_problem(seed, design, response, arrangement, n, p, weighted)
+    best = hard.linear_program_loss(exog, endog, weights, q)
+    for band in (False, True):
+        coefficients = solve(exog, endog, q, weights, band=band)
+        assert hard.excess_loss(exog, endog, weights, q, coefficients, best) <= 1e-9
+
+
+@pytest.mark.parametrize("response", ["cauchy", "counts", "mostly zero"])
+@pytest.mark.parametrize("arrangement", ["sorted by y", "sorted by group"])
+def test_many_blocks_and_levels(monkeypatch, response, arrangement):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 3000)
+    exog, endog, weights = hard.make_problem(
+        1, "rare and numeric", response, arrangement, 4000, 6, False
+    )
+    levels = [0.9, 0.001, 0.5, 0.3, 0.31, 0.6, 0.999]
+    solver = solver_for(exog, endog)
+    assert not solver.is_small
+    assert len(solver.whitened.source.blocks) > 10
+    for q, coefficients in zip(levels, solver.solve(levels).coefficients, strict=True):
+        assert hard.excess_loss(exog, endog, weights, q, coefficients) <= 1e-9
+
+
+@pytest.mark.parametrize("band", [False, True])
+@pytest.mark.parametrize("n_groups", [4, 80])
+@pytest.mark.parametrize("q", [0.1, 0.25, 0.5])
+def test_dummies_give_each_group_its_lowest_sample_quantile(q, n_groups, band):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(n_groups), 40)
+    endog = rng.normal(size=len(groups)) + groups
+    exog = np.c_[np.ones(len(groups)), np.eye(n_groups)[groups, 1:]]
+    expected = np.quantile(endog.reshape(n_groups, -1), q, axis=1, method="inverted_cdf")
+    np.testing.assert_allclose((exog @ solve(exog, endog, q, band=band))[::40], expected)
+
+
+@pytest.mark.parametrize("n", [500, 60_000])
+def test_the_median_of_counts_is_a_whole_number(n):
+    rng = np.random.default_rng(1)
+    exog = np.c_[np.ones(n), rng.normal(size=(n, 3))]
+    assert solve(exog, rng.poisson(2.2, n).astype(float), 0.5).tolist() == [2, 0, 0, 0]
+
+
+@pytest.mark.parametrize("band", [False, True])
+@pytest.mark.parametrize(("y_unit", "x_unit"), [(1e-6, 1e9), (1e9, 1e-7), (1e-120, 1e120)])
+def test_units_and_shifts_change_nothing(y_unit, x_unit, band):
+    exog, endog, _ = hard.make_problem(2, "normal", "cauchy", "shuffled", 900, 2, False)
+    plain = solve(exog, endog, 0.3)
+    moved = (exog + np.array([0, 20_000, 0])) * [1, x_unit, 1]
+    coefficients = solve(moved, (endog + 1e6) * y_unit, 0.3, band=band)
+    np.testing.assert_allclose(coefficients[1:] * [x_unit, 1] / y_unit, plain[1:], rtol=1e-8)
+
+
+@pytest.mark.parametrize("band", [False, True])
+@pytest.mark.parametrize("wild", [1e6, 1e15, 1e100])
+def test_moving_a_response_further_out_changes_nothing(wild, band):
+    exog, endog, _ = hard.make_problem(3, "normal", "normal", "sorted by y", 900, 3, False)
+    levels = [0.001, 0.2, 0.5, 0.8]
+    expected = solver_for(exog, endog).solve(levels[1:]).coefficients
+    endog[:3], endog[-3:] = -wild, wild
+    found = solver_for(exog, endog, band=band).solve(levels).coefficients
+    np.testing.assert_allclose(found[1:], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("band", [False, True])
+def test_tied_optima_do_not_depend_on_order_start_or_repeats(band):
+    exog, endog, _ = hard.make_problem(4, "binary", "rounded", "shuffled", 400, 4, False)
+    counts = np.random.default_rng(0).integers(1, 4, len(endog))
+    solver, levels = solver_for(exog, endog, counts.astype(float), band=band), [0.25, 0.5, 0.75]
+    together = solver.solve(levels)
+    rows = np.random.default_rng(1).permutation(np.repeat(np.arange(len(endog)), counts))
+    for q, expected in zip(levels, together.coefficients, strict=True):
+        np.testing.assert_allclose(solve(exog[rows], endog[rows], q), expected, atol=1e-12)
+    restarted = solver.solve(levels[::-1], start=together).coefficients[::-1]
+    np.testing.assert_allclose(restarted, together.coefficients, atol=1e-12)
+
+
+@pytest.mark.parametrize("band", [False, True])
+def test_other_weights_and_responses_stand_in(band):
+    exog, endog, weights = hard.make_problem(5, "skewed", "normal", "shuffled", 700, 3, True)
+    weights[::3] = 0
+    solver = solver_for(exog, endog, band=band)
+    draw = solver.solve([0.7], start=solver.solve([0.7]), weights=weights, endog=-endog)
+    assert hard.excess_loss(exog, -endog, weights, 0.7, draw.coefficients[0]) <= 1e-9
+
+
+@pytest.mark.parametrize("band", [False, True])
+def test_a_tilt_changes_the_level(band):
+    exog, endog, _ = hard.make_problem(6, "shifted", "normal", "shuffled", 700, 3, False)
+    tilted = solve(exog, endog, 0.5, band=band, tilt=(0.5 - 0.2) * exog.sum(axis=0))
+    np.testing.assert_allclose(tilted, solve(exog, endog, 0.2), rtol=1e-12)
+
+
+def test_an_interrupted_walk_resumes(monkeypatch):
+    monkeypatch.setattr(dense, "_WORK_PER_CALL", 1)
+    exog, endog, weights = hard.make_problem(7, "normal", "counts", "shuffled", 500, 8, False)
+    levels = [0.2, 0.6]
+    for q, found in zip(levels, solver_for(exog, endog).solve(levels).coefficients, strict=True):
+        assert hard.excess_loss(exog, endog, weights, q, found) <= 1e-9
