@@ -108,7 +108,9 @@ class Table:
         (statistic, "fit").
         """
         rows = [
-            (key, cells) for key, cells in self._rows() if key[0] != "Response" or key[1] != "fit"
+            (key, cells)
+            for key, cells in self._rows()
+            if key[1] != "fit" or any(isinstance(cell, Number) for cell in cells)
         ]
         return pd.DataFrame(
             [[getattr(cell, "value", np.nan) for cell in cells] for _, cells in rows],
@@ -120,7 +122,8 @@ class Table:
         )
 
     def _rows(self) -> Iterator[tuple[tuple[str, str], Sequence[str]]]:
-        estimates, statistics = self._grid.sections
+        *upper_section, statistics = self._grid.sections
+        estimates = [row for section in upper_section for row in section]
         for upper, lower in zip(estimates[::2], estimates[1::2], strict=True):
             yield (upper[0], "estimate"), upper[1:]
             yield (upper[0], "std_error"), lower[1:]
@@ -137,7 +140,8 @@ def _named(results: Any) -> list[tuple[str, Any]]:
         names, fits = [one_line(name) for name in results], list(results.values())
     else:
         fits = list(results) if isinstance(results, list | tuple) else [results]
-        names = [getattr(fit, "title", "") for fit in fits]
+        names = []
+    fits = [getattr(fit, "transformed", fit) for fit in fits]
     if not fits:
         raise InputError("There are no results to tabulate.")
     for fit in fits:
@@ -146,13 +150,14 @@ def _named(results: Any) -> list[tuple[str, Any]]:
             raise InputError(
                 f"A table needs fitted results with coefficients, not a {type(fit).__name__}.{hint}"
             )
+    names = names or [fit.title for fit in fits]
     if len(set(names)) < len(names):
         names = [f"({number}) {name}" for number, name in enumerate(names, 1)]
     return list(zip(names, fits, strict=True))
 
 
 def _columns(name: str, result: Any) -> Iterator[_Column]:
-    tidy = result.tidy()
+    tidy, designs = result.tidy(), result.sample.parts
     key = next((key for key in ("q", "part") if key in tidy), None)
     parts = list(tidy.groupby(key, sort=False)) if key else [("mean", tidy)]
     statistics = {
@@ -161,19 +166,25 @@ def _columns(name: str, result: Any) -> Iterator[_Column]:
         if (value := getattr(result, attribute, None)) is not None
     }
     for number, (value, rows) in enumerate(parts):
-        own = {"Response": one_line(result.sample.response.name), "Rows": result.nobs}
+        design = designs.get(value, designs["mean"])
+        # The coefficients of a penalised spline mean nothing one by one.
+        basis = [term for smooth in design.smooths for term in design.names[smooth.slice]]
+        own = {one_line(smooth.name): "smooth" for smooth in design.smooths}
+        own |= {"Response": one_line(result.sample.response.name), "Rows": result.nobs}
+        if covariance := getattr(result, "cov_type", None):
+            own["Covariance"] = one_line(covariance)
         for label, values in statistics.items():
             # A statistic belongs to each level, or else stands once under the whole model.
             if number < np.size(values):
                 own[label] = np.ravel(values)[number]
         label = f"q = {value:.10g}" if key == "q" else str(value)
-        yield _Column(name, label, rows.set_index("term"), own)
+        yield _Column(name, label, rows[~rows["term"].isin(basis)].set_index("term"), own)
 
 
 def _term_labels(columns: list[_Column], terms: Any) -> dict[str, str]:
     known = dict.fromkeys(term for column in columns for term in column.terms.index)
     chosen = known if terms is None else [terms] if isinstance(terms, str) else terms
-    if len(chosen) == 0:
+    if terms is not None and len(chosen) == 0:
         raise InputError("terms is empty; name at least one coefficient.")
     for term in chosen:
         if term not in known:

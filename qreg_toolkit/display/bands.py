@@ -105,7 +105,8 @@ def _fill(
     scale = np.concatenate([profile.sample.rows.y, limits[np.isfinite(limits)]])
     far = 10 * np.ptp(scale)
     lower, upper = np.clip(limits, scale.min() - far, scale.max() + far).T
-    x, step = group.x, "mid" if steps else None
+    x = group.x
+    step: Any = "mid" if steps else None
     if profile.axis.levels is not None:
         x, lower = across_categories(profile, group, lower)
         upper, step = np.repeat(upper, 3), None

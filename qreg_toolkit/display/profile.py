@@ -120,7 +120,7 @@ class Profile:
         from matplotlib.ticker import MaxNLocator
 
         earlier = ax.dataLim.intervaly.copy()
-        y = self.sample.rows.y if y is None else y
+        y = np.asarray(self.sample.rows.y if y is None else y)
         add_note(ax, held_note(self.sample, self.held))
         notes = []
         self.axis.label(ax)
@@ -133,7 +133,7 @@ class Profile:
             ax.autoscale_view()
         if points and len(thin(len(y))) < len(y):
             notes.append(f"Showing {len(shown):,} of {len(y):,} points.")
-        reach = ax.margins()[1] * (high - low)
+        reach = ax.get_ymargin() * (high - low)
         if beyond := np.count_nonzero((shown < low - reach) | (shown > high + reach)):
             notes.append(f"Points off the scale: {beyond:,}.")
         response = self.sample.response
@@ -182,8 +182,7 @@ class Profile:
                 color=INK if self.by is None else group.colour,
                 marker=MARKERS[number % len(MARKERS)],
                 zorder=1.5,
-                alpha=opacity[own] if own.any() else None,
-                **style,
+                **style | {"alpha": opacity[own] if own.any() else None},
             )
         return y[np.any([group.members[kept] for group in self.groups], axis=0)]
 

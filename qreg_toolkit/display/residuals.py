@@ -135,9 +135,11 @@ def draw_calibration(ax: "Axes", residuals: Residuals) -> None:
 def draw_along(ax: "Axes", residuals: Residuals, axis: PredictorAxis) -> None:
     """Draw the residuals along a predictor, with their quantiles in slices of it."""
     axis.label(ax)
-    kept = thin(len(residuals.z), 3000)
+    kept = thin(len(residuals.z))
     x = residuals.x[kept] + axis.jitter(len(kept))
     _scatter_within(ax, x, residuals.z[kept], 3.0, 6.0, color=INK, **point_style(3 * len(kept)))
+    if len(kept) < len(residuals.z):
+        add_note(ax, f"Showing {len(kept):,} of {len(residuals.z):,} points.")
     slices = residuals.x.astype(int)
     if axis.levels is None:
         count = int(np.clip(residuals.size**0.5 / 3, 1, 15))

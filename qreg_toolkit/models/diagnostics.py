@@ -84,11 +84,11 @@ class Diagnostics(Predictions):
             One share for each level.
         """
         levels = check_levels(q)
-        rows, weights = self._weighted(data)
+        rows, y, weights = self._weighted(data)
         quantiles = self._quantiles(rows, levels)
         known = ~np.isnan(quantiles).any(axis=1)
         # A quantile regression passes through some points, up to rounding.
-        below = (rows.y - 1e-12 * np.abs(rows.y))[:, None] <= quantiles
+        below = (y - 1e-12 * np.abs(y))[:, None] <= quantiles
         shares = (weights * known) @ below / (weights @ known)
         return pd.Series(shares, index=pd.Index(levels, name="q"), name="share_below")
 
@@ -119,7 +119,7 @@ class Diagnostics(Predictions):
         from ..display.residuals import Residuals, draw_diagnostics
 
         axis = PredictorAxis(self.sample, x)
-        rows, weights = self._weighted(data)
+        rows, y, weights = self._weighted(data)
         copies = np.ones(len(rows), dtype=int)
         if "freq_weights" in rows.roles:
             most = max(1, MAX_REPEATED_ROWS // len(rows))
@@ -127,12 +127,12 @@ class Diagnostics(Predictions):
         each = np.repeat(np.arange(len(rows)), copies)
         distribution = self._distribution(rows)
         repeated = distribution[each] if len(each) > len(rows) else distribution
-        z = normal_scores(repeated, rows.y[each], _uniforms(len(each), rng))
+        z = normal_scores(repeated, y[each], _uniforms(len(each), rng))
         weights, places = (weights / copies)[each], axis.positions(rows.frame)[each]
         known = ~np.isnan(z) & (weights > 0)
         if not known.any():
             raise InputError("The model gives none of these rows a distribution.")
-        counts = self._predicts_counts and not self._has_binary_response and _are_counts(rows.y)
+        counts = self._predicts_counts and not self._has_binary_response and _are_counts(y)
         residuals = Residuals(z[known], weights[known], places[known])
         figure, spare = draw_diagnostics(residuals, axis, figure, spare_panel=counts)
         if counts:
@@ -157,11 +157,11 @@ class Diagnostics(Predictions):
         from ..display.residuals import draw_rootogram
         from ..display.style import new_axes
 
-        rows, weights = self._weighted(data)
+        rows, y, weights = self._weighted(data)
         name = self.sample.response.name
-        if not _are_counts(rows.y):
+        if not _are_counts(y):
             raise InputError(f"A rootogram needs counts, but {name!r} is not always 0, 1, 2, ...")
-        starts, observed, expected = count_frequencies(self._distribution(rows), rows.y, weights)
+        starts, observed, expected = count_frequencies(self._distribution(rows), y, weights)
         ax = new_axes(ax)
         draw_rootogram(ax, starts, observed, expected, name)
         return ax
@@ -170,7 +170,7 @@ class Diagnostics(Predictions):
     def _predicts_counts(self) -> bool:
         """Whether the response and the predicted quantiles are whole numbers."""
         rows = self.sample.rows
-        if not _are_counts(rows.y):
+        if not _are_counts(np.asarray(rows.y)):
             return False
         some = rows.take(np.linspace(0, len(rows) - 1, 25).astype(int))
         quantiles = self._quantiles(some, np.array([0.05, 0.5, 0.95]))
@@ -178,31 +178,33 @@ class Diagnostics(Predictions):
 
     @property
     def _has_binary_response(self) -> bool:
-        return self.sample.rows.y.max() <= 1 and "trials" not in self.sample.role_columns
+        return (
+            np.asarray(self.sample.rows.y).max() <= 1 and "trials" not in self.sample.role_columns
+        )
 
     def _observed(self, data: Any, roles: tuple[str, ...] = ()) -> Rows:
         if data is None:
             return self.sample.rows
         return self.sample.prepare(data, roles=self.distribution_roles + roles, response=True)
 
-    def _weighted(self, data: Any) -> tuple[Rows, Floats]:
-        """Return rows with their responses, and their weights if `data` has that column."""
+    def _weighted(self, data: Any) -> tuple[Rows, Floats, Floats]:
+        """Return rows, their responses, and their weights if `data` has that column."""
         columns = self.sample.role_columns
         roles = tuple(role for role in WEIGHT_ROLES if role in columns)
         if data is not None and roles:
-            present = as_frame(data).columns
+            present = [] if isinstance(data, np.ndarray) else list(as_frame(data).columns)
             roles = tuple(role for role in roles if columns[role] in present)
         rows = self._observed(data, roles)
         weights = np.prod([np.ones(len(rows)), *(rows.roles[role] for role in roles)], axis=0)
         if not weights.any():
             raise InputError("The data have no complete row with a weight above zero.")
-        return rows, weights
+        return rows, np.asarray(rows.y), weights
 
     def _scores(self, rows: Rows, shares: Floats) -> pd.Series:
         z = np.full(len(rows.index), np.nan)
         if len(rows):
             complete = slice(None) if rows.complete is None else rows.complete
-            z[complete] = normal_scores(self._distribution(rows), rows.y, shares)
+            z[complete] = normal_scores(self._distribution(rows), np.asarray(rows.y), shares)
         return pd.Series(z, index=rows.index)
 
 
@@ -242,7 +244,7 @@ def count_frequencies(
         distribution = distribution[order[places]]
     # Cutting between whole numbers rounds a continuous model to the nearest count.
     below = np.nansum(weights * distribution.cdf(starts[1:, None] - 0.5), axis=1)
-    return starts, observed, np.maximum(np.diff([0, *below, total]), 0)
+    return starts, observed.astype(float), np.maximum(np.diff([0, *below, total]), 0)
 
 
 def _are_counts(values: Floats) -> bool:

@@ -14,7 +14,7 @@ AWKWARD = "=<b>$a_b$|5%"
 def fits(dataset):
     engel = dataset("engel")
     return {
-        "Quantiles": qt.quantreg("foodexp ~ income", engel).fit([0.1, 0.9]),
+        "Quantiles": qt.quantreg("foodexp ~ income", engel).fit([0.1, 0.9], cov_type="nid"),
         "Mean": qt.glm("foodexp ~ 1", engel).fit(),
     }
 
@@ -57,6 +57,19 @@ def test_each_part_of_a_mean_variance_model_has_a_column(engel):
     frame = qt.table({"m": fit}).to_frame()["m"]
     assert frame.columns.tolist() == ["mean", "variance"]
     assert frame["variance"]["income", "estimate"] == fit.variance_params["income"]
+
+
+def test_each_column_names_its_kind_of_standard_error(fits):
+    assert ["Covariance", "nid", "nid", "nonrobust"] in map(
+        str.split, str(qt.table(fits)).split("\n")
+    )
+
+
+def test_a_smooth_takes_one_line_and_a_back_transformed_fit_keeps_its_scale(engel):
+    fit = qt.glm("log(foodexp) ~ s(income)", engel).fit()
+    rows = [line.split() for line in str(qt.table(fit.back_transform())).splitlines()]
+    assert [row for row in rows if "s(income)" in row[0]] == [["s(income)", "smooth"]]
+    assert ["Response", "log(foodexp)"] in rows
 
 
 def test_terms_digits_and_stars(fits):
