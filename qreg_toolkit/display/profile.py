@@ -176,13 +176,14 @@ class Profile:
                     add_note(ax, f"Points are pale where {name} is far from that.")
         for number, group in enumerate(self.groups):
             own = group.members[kept]
+            style["alpha"] = opacity[own] if own.any() else None
             ax.scatter(
                 x[own] + group.shift,
                 y[own],
                 color=INK if self.by is None else group.colour,
                 marker=MARKERS[number % len(MARKERS)],
                 zorder=1.5,
-                **style | {"alpha": opacity[own] if own.any() else None},
+                **style,
             )
         return y[np.any([group.members[kept] for group in self.groups], axis=0)]
 
