@@ -132,13 +132,11 @@ class BandSolver:
         Returns the last pass and that next step, which is None if the steps stalled.
         """
         scan = self._scan(start, q, self.size)
-        if scan.width == np.inf:
-            return scan, None
         step = self._newton_step(scan)
         # A row's reach is about √p times the distance by which a step of length 1 moves its fit.
         inside = max(0.7, self.source.n_columns**0.5 / 5)
         closest, patience = np.inf, _PATIENCE
-        while patience:
+        while patience and step is not None:
             distance = self.metric.length(step) / scan.width
             if distance <= inside:
                 return scan, step
@@ -153,14 +151,19 @@ class BandSolver:
                 scan, step = trial, self._newton_step(trial)
         return scan, None
 
-    def _newton_step(self, scan: Scan) -> Floats:
+    def _newton_step(self, scan: Scan) -> Floats | None:
+        if not self._rounding(scan.point) < scan.width < np.inf:
+            return None  # A band of all rows, or of tied rows alone, shows no curvature.
         # A ridge worth a few rows keeps steps finite in directions that the band has missed.
         whitened = self.whitened
         ridge = whitened.total_weight / self.source.n_rows * self.source.n_columns**0.5
         band = Block(scan.columns, {}, 0, len(scan.ids))
         hessian = weighted_gram(band, scan.weights / scan.reach) + ridge * whitened.gram
         _, step, failed = lapack.dposv(hessian, scan.gradient)
-        return np.zeros_like(step) if failed else -2 * scan.width * step
+        return None if failed else -2 * scan.width * step
+
+    def _rounding(self, point: Floats) -> float:
+        return 1e-13 * self.metric.length(point) + 1e-290
 
     def _scan(self, point: Floats, q: float, size: int) -> Scan:
         """Make one pass, with a band of about `size` rows."""
@@ -169,7 +172,7 @@ class BandSolver:
         width = np.inf
         if rank < len(closeness):
             closeness.partition(rank)
-            width = max(float(closeness[rank]), 1e-13 * self.metric.length(point), 1e-290)
+            width = max(float(closeness[rank]), self._rounding(point))
         parts = self.source.map(_scan_block, point, q, width)
         loss, gradient, band = parts[0]
         if len(parts) > 1:

@@ -197,7 +197,7 @@ def _measure_gaps(
     for i in range(n):
         gaps[i] = endog[i]
     subtract_product(columns, 0, point, gaps)
-    least = 1e-4 * size + 1e-240
+    least = 1e-4 * size if size > 0 else 1e-240
     for i in range(n):
         on_fit = abs(gaps[i]) <= rounding * (abs(endog[i]) + size)
         known = sides[i] if sides[i] != 0 else 1.0

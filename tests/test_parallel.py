@@ -1,0 +1,65 @@
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import qreg_toolkit as qt
+from qreg_toolkit.parallel import parallel_map
+
+
+def fit_everything(_=None):
+    """Return the coefficients of fits large enough to be shared among threads."""
+    rng = np.random.default_rng(0)
+    exog = np.c_[np.ones(120_000), rng.normal(size=(120_000, 7))]
+    counts = rng.poisson(np.exp(3 + exog[:, 1] / 4))
+    quantiles = qt.QuantReg(counts, exog).fit([0.2, 0.5, 0.9]).params
+    return np.c_[quantiles, qt.GLM(counts, exog, "poisson").fit().params].tolist()
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return fit_everything()
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_the_number_of_threads_changes_nothing(monkeypatch, expected, threads):
+    monkeypatch.setenv("QREG_NUM_THREADS", threads)
+    assert fit_everything() == expected
+
+
+def test_fits_from_several_threads_agree_and_leave_blas_as_it_was(expected):
+    before = threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(fit_everything, range(3))) == [expected] * 3
+    assert threadpool_info() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods()[:2])
+def test_worker_processes_agree(expected, method):
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.apply_async(fit_everything).get(timeout=120) == expected
+
+
+def test_nested_work_stays_within_the_thread_count(monkeypatch):
+    monkeypatch.setenv("QREG_NUM_THREADS", "2")
+    used = parallel_map(lambda _: parallel_map(lambda _: threading.get_ident(), range(9)), range(9))
+    assert all(len(set(inner)) == 1 for inner in used)
+    assert len({inner[0] for inner in used}) <= 2
+
+
+def test_an_interrupt_abandons_the_remaining_items():
+    started = []
+
+    def work(item):
+        started.append(item)
+        if item == 3:
+            raise KeyboardInterrupt
+        threading.Event().wait(0.002)
+
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(work, range(1000))
+    assert len(started) < 500
