@@ -41,9 +41,10 @@ class Results(Plots, Diagnostics):
         from ..display.summary import make_summary
 
         sample = self.sample
-        labels = {"mean": "Formula", "variance": "Variance formula"}
         facts: list[tuple[str, Any]] = [
-            (labels.get(part, part), text) for part, text in sample.formulas.items() if text
+            ("Formula" if part == "mean" else f"{part.capitalize()} formula", text)
+            for part, text in sample.formulas.items()
+            if text
         ] or [("Response", sample.response.name)]
         facts += [("Rows used", self.nobs), ("Rows dropped", sample.n_dropped)]
         facts += [
