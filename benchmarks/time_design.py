@@ -38,9 +38,10 @@ def measure() -> Iterator[Timing]:
     large, small = simulate(1_000_000), simulate(300)
     plain = f"{NUMBERS} + region + product"
     yield time_design("1,000,000 rows, 10 numeric and 2 text columns", plain, large, 5)
-    yield time_design("the same inside C()", f"{NUMBERS} + C(region) + C(product)", large, 5)
     declared = large.astype({"region": "category", "product": "category"})
     yield time_design("the same as Categoricals", plain, declared, 2)
+    marked = f"{NUMBERS} + C(region) + C(product)"
+    yield time_design("200,000 rows, the text inside C()", marked, large[:200_000], 5)
     curved = "bs(x0, df=8) + np.exp(x1) + region * x2"
     yield time_design("200,000 rows, a spline and an interaction", curved, large[:200_000], 2)
     yield time_design("300 rows", plain, small, 5)

@@ -84,7 +84,5 @@ def measure() -> Iterator[Timing]:
     yield _beside_gamlss(f"{work}, 100,000 × 20", simulate("normal", 100_000, 20), "normal", 8)
     yield _beside_gamlss(f"{work}, Engel", pd.read_csv(DATA / "engel.csv"), "normal", 2)
     for errors in ("t", "box-cox"):
-        yield _beside_gamlss(
-            f"{errors} errors, 20,000 × 10", simulate(errors, 20_000, 10), errors, 2
-        )
-    yield _beside_loess(200_000)
+        yield _beside_gamlss(f"{errors} errors, 5,000 × 5", simulate(errors, 5000, 5), errors, 2)
+    yield _beside_loess(100_000)

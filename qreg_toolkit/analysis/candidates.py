@@ -57,6 +57,12 @@ CATALOGUE = {
         "Log-normal", "Least squares for the logarithm of the response.", "glm", of_logarithm=True
     ),
     "gamma": _glm("Gamma GLM", "A log-linear mean, and a spread in proportion to it.", "gamma"),
+    "gamma_identity": _glm(
+        "Linear gamma GLM",
+        "A linear mean, and a spread in proportion to it.",
+        "gamma",
+        link="identity",
+    ),
     "inverse_gaussian": _glm(
         "Inverse Gaussian GLM", "A log-linear mean, and a long upper tail.", "inverse_gaussian"
     ),
@@ -97,7 +103,15 @@ CATALOGUE = {
 }
 SUITED = {
     "continuous": ("gaussian", "mean_variance", "mean_variance_t", "quantreg", "local"),
-    "positive": ("gaussian", "log_normal", "gamma", "mean_variance", "quantreg", "local"),
+    "positive": (
+        "gaussian",
+        "log_normal",
+        "gamma",
+        "gamma_identity",
+        "mean_variance",
+        "quantreg",
+        "local",
+    ),
     "non-negative": ("gaussian", "tweedie", "mean_variance", "quantreg", "local"),
     "count": ("poisson", "negative_binomial", "quantreg", "local"),
     "binary": ("binomial", "probit", "cloglog", "local_binomial"),

@@ -62,7 +62,10 @@ class _Population:
         if rows.complete is not None:
             if weights is not None:
                 raise InputError("The model cannot predict at some values that x can take.")
-            warn(f"{len(frame) - len(rows):,} rows of x have a missing value and are left out.")
+            warn(
+                f"x has a missing value in {len(frame) - len(rows):,} of its {len(frame):,} rows, "
+                "which are left out."
+            )
             frame = frame[rows.complete]
         named = (sample.role_columns.get(role) for role in WEIGHT_ROLES)
         weighting = [name for name in named if name is not None and name in frame]
@@ -70,6 +73,7 @@ class _Population:
             weights = check_weights(frame[weighting].astype(float).prod(axis=1, skipna=False))[0]
         outcome = [name for name in [sample.response.column] if name not in sample.predictors]
         self.frame = frame.drop(columns=outcome + weighting, errors="ignore").reset_index(drop=True)
+        self.levels = {name: predictor.levels for name, predictor in sample.predictors.items()}
         self.weights = weights / weights.sum()
         self.distribution = result._distribution(rows)
 
@@ -87,8 +91,10 @@ class _Population:
         ordered = column.dtype.kind in "iufmM"
         if not (ordered and isinstance(condition, tuple | list)):
             chosen = list(condition) if pd.api.types.is_list_like(condition) else [condition]
-            known = set(column.unique())
-            for value in () if ordered else chosen:
+            if ordered:
+                return np.any([self.within(name, (v, v), "both") for v in chosen], axis=0)
+            known = {*column.unique(), *self.levels.get(name, ())}
+            for value in chosen:
                 if value not in known:
                     raise InputError(f"{name!r} is never {value!r}.{suggest(value, known)}")
             return column.isin(chosen).to_numpy()

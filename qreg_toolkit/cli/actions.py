@@ -1,4 +1,4 @@
-"""What each command does. Options that were not given are absent, so the library's defaults hold."""
+"""What each command does. An option that was not given is absent, so the default holds."""
 
 import functools
 import importlib

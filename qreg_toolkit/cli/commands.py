@@ -33,7 +33,8 @@ def _column(text: str) -> Any:
 File = Annotated[str, Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.")]
 Formula = Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x + log(z)", in quotes.')]
 Levels = Annotated[
-    list[float] | None, Option("--q", "-q", help="A quantile level; repeat it for several.")
+    list[float] | None,
+    Option("--q", "-q", metavar="LEVEL", help="A quantile level; repeat it for several."),
 ]
 Output = Annotated[Format, Option("--format", "-f", help="What to print.")]
 Coverage = Annotated[float, Option(help="The share of outcomes that a band should hold.")]
@@ -60,7 +61,9 @@ def _shared(
     encoding: Annotated[str | None, Option(help="Such as cp1250 or shift_jis.")] = None,
     header: Annotated[int | None, Option(metavar="ROW", help="The row of names, from 1.")] = None,
     skip: Annotated[list[int] | None, Option(metavar="ROW", help="A row to leave out.")] = None,
-    na_values: Annotated[list[str] | None, Option(help="A spelling of a missing value.")] = None,
+    na_values: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A spelling of a missing value.")
+    ] = None,
     sheet: Annotated[str | None, Option(help="A sheet's name, or its position from 0.")] = None,
     quiet: Annotated[bool, Option("--quiet", help="Print no progress.")] = False,
 ) -> None:
@@ -197,8 +200,9 @@ def compare(
         Option(
             "--model",
             "-m",
+            metavar="NAME",
             help="Repeat for each: quantreg, mean_variance, mean_variance_t, local, log_normal, "
-            "probit, cloglog, or a GLM family. By default those that suit the response.",
+            "gamma_identity, probit, cloglog, or a GLM family. By default those that suit the response.",
         ),
     ] = None,
     kind: Kind = None,

@@ -80,7 +80,7 @@ def _read_design(design: Any, name: str) -> tuple[Any, tuple[str, ...] | None, p
 
 
 def _complete_rows(matrix: Floats, name: str) -> Booleans:
-    complete = ~np.isnan(matrix).any(axis=1)
+    complete: Any = ~np.isnan(matrix).any(axis=1)
     if count := int((np.isinf(matrix).any(axis=1) & complete).sum()):
         raise not_finite(name, count)
     return complete
@@ -128,7 +128,8 @@ class ArraySample(Sample):
         outcomes: Any = None,
     ) -> "ArraySample":
         check_choice(missing, "missing", ("drop", "raise"))
-        exog, names, gaps, index = {}, {}, {}, None
+        exog: dict[str, Floats] = {}
+        names, gaps, index = {}, {}, None
         for part, design in designs.items():
             label = "exog" if part == "mean" else f"{part}_exog"
             values, names[part], own_index = _read_design(design, label)

@@ -231,7 +231,9 @@ def _learn_coding(name: str, levels: tuple[Any, ...], contrast: Any) -> State:
         )
     try:
         coded = [code_contrast_matrix(full, list(levels), contrast) for full in (False, True)]
-        contrasts = [[np.asarray(c.matrix, np.float64), list(c.column_suffixes)] for c in coded]
+        contrasts: Any = [
+            [np.asarray(c.matrix, np.float64), list(c.column_suffixes)] for c in coded
+        ]
     except (PatsyError, AttributeError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"Cannot use the contrast in {name}: {error}.") from None
     if any(len(matrix) != len(levels) for matrix, _ in contrasts):

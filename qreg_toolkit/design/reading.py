@@ -110,7 +110,7 @@ def _spreadsheet_cells(
             )
         names = sheets if sheet is None else [sheet if isinstance(sheet, str) else sheets[sheet]]
         grids = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
-        first = next(grids, [])
+        first: list[list[Any]] = next(grids, [])
         grid = next(filter(_holds_values, itertools.chain([first], grids)), first)
     except calamine.CalamineError as error:
         raise InputError(f"{file} is damaged, or is not a spreadsheet: {error}") from None

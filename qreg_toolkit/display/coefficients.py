@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from ..arguments import Floats
@@ -88,7 +87,7 @@ def draw_confidence(
                 ax.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0, zorder=1)
                 draw_curve(ax, profile, group, middle, False).set(**{**style, "color": colour})
     entries: list[tuple[Any, str]] = [
-        (Line2D([], [], color=group.colour, linewidth=3), f"{profile.by} = {group.label}")
+        (Line2D([], [], color=group.colour, linewidth=3), group.label)
         for group in profile.groups
         if grouped
     ]

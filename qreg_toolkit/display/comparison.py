@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_PANEL = (4.0, 3.3)
+_PANEL = (4.0, 3.4)
 
 
 def comparison_panels(
@@ -40,8 +40,8 @@ def comparison_panels(
 
         size = _PANEL[0] * max(columns, 3), _PANEL[1] * (rows + 1)
         figure = plt.figure(figsize=size, layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=[rows, 1])
-    above = new_panels(n_models, columns, figure=top, sharey=True)[1]
+    top, bottom = figure.subfigures(2, 1, height_ratios=[rows, 1.1])
+    above = new_panels(n_models, columns, figure=top)[1]
     return figure, above, new_panels(n_scores, n_scores, figure=bottom)[1]
 
 
@@ -68,6 +68,38 @@ def draw_model_bands(
             ax=ax,
         )
         label_axes(ax, title=name)
+    share_vertical_range(axes)
+
+
+def share_vertical_range(axes: "list[Axes]") -> None:
+    """Give panels the limits that most of them need, so that one wild band cannot flatten all."""
+    lows, highs = np.sort([ax.get_ylim() for ax in axes], axis=0).T
+    middle = (len(axes) - 1) // 2
+    for ax in axes:
+        ax.set_ylim(lows[-1 - middle], highs[middle])
+
+
+def join_legends(axes: "list[Axes]") -> None:
+    """Replace the legends of a row of panels by the last one's, under them all."""
+    for ax in axes:
+        if (legend := ax.get_legend()) is not None:
+            legend.remove()
+    handles, labels = axes[-1].get_legend_handles_labels()
+    options = {"ncols": min(len(labels), 4 if max(map(len, labels)) > 20 else 7), "frameon": False}
+    axes[-1].figure.legend(handles, labels, loc="outside lower center", fontsize="small", **options)
+
+
+def _add_models_legend(ax: "Axes") -> None:
+    """Set the legend under the axes, where it hides no line, if a layout engine will make room."""
+    from matplotlib.transforms import offset_copy
+
+    if ax.figure.get_layout_engine() is None:
+        add_legend(ax)
+        return
+    longest = max(map(len, ax.get_legend_handles_labels()[1]))
+    under = offset_copy(ax.transAxes, ax.figure.figure, y=-36, units="points")
+    columns = max(1, characters_across(ax) // (longest + 4))
+    add_legend(ax, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under, ncols=columns)
 
 
 def _styles(count: int) -> list[dict[str, Any]]:
@@ -96,16 +128,18 @@ def draw_differences(ax: "Axes | None", gaps: pd.DataFrame, score: str) -> "Axes
 
 def draw_levels(ax: "Axes | None", losses: pd.DataFrame) -> "Axes":
     """Draw models × levels pinball losses, relative to the lowest at each level."""
-    from matplotlib.ticker import PercentFormatter
+    from matplotlib.ticker import FuncFormatter
 
     ax = new_axes(ax)
     excess = (losses / losses.min() - 1).sort_index(axis=1)
     for style, (name, line) in zip(_styles(len(losses)), excess.iterrows(), strict=True):
         ax.plot(line.index, line, label=escape_plot(name), linewidth=1.3, **style)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(
+        FuncFormatter(lambda share, _: format_percent(round(share, 9) + 0.0))
+    )
     ax.set_xlim(0, 1)
     label_axes(ax, "Quantile level", "Loss above the lowest", "Pinball loss by level")
-    add_legend(ax)
+    _add_models_legend(ax)
     return ax
 
 
@@ -113,7 +147,7 @@ def draw_coverage(
     ax: "Axes | None", table: pd.DataFrame, centres: pd.Series | None, coverage: float
 ) -> "Axes":
     """Draw coverage by (model, subgroup): along `centres` if there are any, else by category."""
-    from matplotlib.ticker import PercentFormatter
+    from matplotlib.ticker import FuncFormatter
 
     ax = new_axes(ax)
     names = table.index.unique(0)
@@ -138,27 +172,22 @@ def draw_coverage(
         shift = 0.6 * ((number + 0.5) / len(names) - 0.5)
         x, width = (places + shift, 0) if centres is None else (places, 1.3)
         ax.plot(x, table.loc[name, "coverage"], label=escape_plot(name), linewidth=width, **style)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(
+        FuncFormatter(lambda share, _: format_percent(round(share, 9) + 0.0))
+    )
     unit = " (days)" if centres is not None and centres.dtype.kind == "m" else ""
     title = f"Coverage of the {format_percent(coverage)} band"
     label_axes(ax, f"{first.index.name}{unit}", "Outcomes inside the band", title)
-    add_legend(ax)
+    _add_models_legend(ax)
     return ax
 
 
-def draw_estimates(ax: "Axes", rows: pd.DataFrame) -> None:
-    """Draw one term's rows of ``tidy()`` with their intervals: along the levels, if it has any."""
-    low, estimate, high = (rows[name] for name in ("conf_low", "estimate", "conf_high"))
-    if "q" in rows:
-        ax.fill_between(rows["q"], low, high, color=BLUE, alpha=0.2, linewidth=0)
-        ax.plot(rows["q"], estimate, "o-", color=BLUE, markersize=4)
-        ax.set_xlim(0, 1)
-        label_axes(ax, "Quantile level", "Coefficient", rows["term"].iloc[0])
-        return
-    places = np.arange(len(rows))
+def draw_estimates(ax: "Axes", table: pd.DataFrame) -> None:
+    """Draw the rows of a ``tidy()`` table, each with its confidence interval."""
+    places = np.arange(len(table))
     ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.hlines(places, low, high, color=BLUE)
-    ax.plot(estimate, places, "o", color=BLUE)
-    ax.set_yticks(places[: len(rows.get("part", []))], list(rows.get("part", [])))
-    ax.set_ylim(len(rows) - 0.5, -0.5)
-    label_axes(ax, x="Coefficient", title=rows["term"].iloc[0])
+    ax.hlines(places, table["conf_low"], table["conf_high"], color=BLUE)
+    ax.plot(table["estimate"], places, "o", color=BLUE)
+    ax.set_yticks(places, [wrap_label(term, 28) for term in table["term"]])
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    label_axes(ax, x="Coefficient, with 95% interval")

@@ -1,7 +1,7 @@
 """Plots of the conditional distribution at a few rows."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,13 @@ MAX_CURVES = 12
 # The share of each tail that falls outside the plot.
 _TAIL = 0.002
 _POINTS = 600
-_MAX_STEMS = 150
+_MAX_STEMS = 25
+# Counts are drawn as stems while the axis spans at most this many.
+_MAX_COUNTS = 60
+# A density that changes direction more often than this is noise around a curve.
+_MAX_TURNS = 12
+_LINE: dict[str, Any] = {"linewidth": 1.8}
+_Rows: TypeAlias = list[tuple[Distribution, Any]]
 
 
 def plot_distribution(
@@ -42,8 +48,9 @@ def plot_distribution(
     labels : sequence of str, optional
         The legend's entry for each row.
     kind : {"cdf", "quantile", "density", "draws"}
-        "density" shows atoms as stems. "draws" shows how simulation works: uniform draws cross to
-        the distribution function and drop to their values.
+        "density" shows atoms as stems, and smooths a sample or a grid of quantiles. "draws" shows
+        how simulation works: uniform draws cross to the distribution function and drop to their
+        values.
     response : str
         The name of the variable.
     ax : Axes, optional
@@ -65,19 +72,13 @@ def plot_distribution(
     if not (known := ~np.isnan(ends[:, 0])).all():
         raise InputError(f"There is no distribution to draw for {names[np.argmin(known)]}.")
     low, high = _value_range(distribution, ends, uniforms)
-    ax, handles, has_stems, has_curves = new_axes(ax), [], False, False
-    for row, colour in enumerate(colours(len(distribution))):
-        one = distribution[row]
-        if kind == "density":
-            nudge = (row - (len(names) - 1) / 2) * min(0.006 * (high - low), 0.6 / len(names))
-            stems, curve = _draw_density(ax, one, low, high, colour, nudge)
-            has_stems, has_curves = has_stems or stems is not None, has_curves or curve is not None
-            handles.append(curve or stems)
-            continue
-        y, u = _outline(one, low, high)
-        handles += ax.plot(*((u, y) if kind == "quantile" else (y, u)), color=colour, linewidth=1.8)
-        _draw_paths(ax, uniforms, one.ppf(uniforms), low, colour)
-    _finish(ax, kind, response, low, high, has_stems, has_curves)
+    ax, rows = new_axes(ax), list(zip(distribution, colours(len(names)), strict=True))
+    if kind == "density":
+        handles = _draw_densities(ax, rows, low, high, response)
+    elif kind == "quantile":
+        handles = _draw_quantiles(ax, rows, low, high, response)
+    else:
+        handles = _draw_cdfs(ax, rows, low, high, response, uniforms)
     if distribution.support_kind == "discrete" and np.all(ends % 1 == 0):
         axis = ax.yaxis if kind == "quantile" else ax.xaxis
         axis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
@@ -112,6 +113,8 @@ def _atoms(one: Distribution, low: float, high: float) -> tuple[Floats, Floats]:
     if one.support_kind == "continuous":
         return np.empty(0), np.empty(0)
     values = np.unique(one.ppf(np.linspace(0, 1, 4001)[1:-1]))
+    # Values that only rounding parts are one atom.
+    values = values[np.r_[True, np.diff(one.cdf(values)) > 1e-9]]
     masses = one.pmf(values)
     kept = (values >= low) & (values <= high) & (masses > 1e-7)
     return values[kept], masses[kept]
@@ -129,68 +132,102 @@ def _outline(one: Distribution, low: float, high: float) -> tuple[Floats, Floats
     return np.repeat(y, 2), np.column_stack([one.cdf_below(y), one.cdf(y)]).ravel()
 
 
-def _draw_density(
-    ax: "Axes", one: Distribution, low: float, high: float, colour: Any, nudge: float
-) -> tuple[Any, Any]:
-    """Draw the atoms and the density; return the line of each, or None."""
-    values, masses = _atoms(one, low, high)
-    stems = curve = None
-    if one.support_kind == "discrete" and len(values) > _MAX_STEMS:
-        if np.all(values % 1 == 0):
-            return ax.plot(values, masses, color=colour, linewidth=1.8)[0], None
-        # The equal masses of a large sample say nothing about its shape; a histogram does.
-        edges = np.linspace(*one.ppf([_TAIL, 1 - _TAIL]).clip(low, high), 26)
-        heights = np.diff(np.r_[one.cdf_below(edges[0]), one.cdf(edges[1:])]) / np.diff(edges)
-        outline = np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0]
-        return None, ax.plot(*outline, color=colour, linewidth=1.8)[0]
-    if len(values):
-        # Only whole numbers are sure to lie far enough apart to be set side by side.
-        places = values + nudge * np.all(values % 1 == 0)
-        ax.vlines(places, 0, masses, color=colour, linewidth=1.3)
-        stems = ax.plot(places, masses, "o", color=colour, markersize=3.5)[0]
-    if one.support_kind != "discrete":
-        y = _values(one, low, high)
-        y = y[one.pmf(y) <= 1e-7] if len(values) else y
-        curve = ax.plot(y, _density(one, y, high - low), color=colour, linewidth=1.8)[0]
-    return stems, curve
+def _draw_quantiles(ax: "Axes", rows: _Rows, low: float, high: float, response: Any) -> list[Any]:
+    handles = []
+    for one, colour in rows:
+        y, u = _outline(one, *one.ppf([_TAIL, 1 - _TAIL]).clip(low, high))
+        handles += ax.plot(u, y, color=colour, **_LINE)
+    ax.set(xlim=(-0.01, 1.01), ylim=(low, high))
+    label_axes(ax, "Quantile level", response)
+    return handles
 
 
-def _density(one: Distribution, y: Floats, span: float) -> Floats:
-    """Return the density, capped where it has a pole that would flatten the rest of the plot."""
-    edges = np.linspace(y[0], y[-1], 101)
-    highest = np.max(one.cdf_below(edges[1:]) - one.cdf(edges[:-1])) * 100 / span
+def _draw_cdfs(
+    ax: "Axes", rows: _Rows, low: float, high: float, response: Any, uniforms: Floats
+) -> list[Any]:
+    handles = [ax.plot(*_outline(one, low, high), color=c, **_LINE)[0] for one, c in rows]
+    ax.set(xlim=(low, high), ylim=(0 if len(uniforms) else -0.02, 1.02))
+    label_axes(ax, response, "Uniform draw" if len(uniforms) else "Cumulative probability")
+    if not len(uniforms):
+        return handles
+    marks: dict[str, Any] = {"linestyle": "none", "clip_on": False, "zorder": 3, "markersize": 5}
+    for one, colour in rows:
+        values = one.ppf(uniforms)
+        ax.hlines(uniforms, low, values, color=GREY, linewidth=0.7, zorder=1)
+        ax.vlines(values, 0, uniforms, color=colour, linewidth=0.7, zorder=1)
+        ax.plot(np.full(len(uniforms), low), uniforms, marker=">", color=GREY, **marks)
+        ax.plot(values, np.zeros(len(values)), marker="v", color=colour, **marks)
+    add_note(ax, "Each uniform draw crosses to the distribution function and drops to its value.")
+    return handles
+
+
+def _draw_densities(ax: "Axes", rows: _Rows, low: float, high: float, response: Any) -> list[Any]:
+    atoms = [_atoms(one, low, high) for one, _ in rows]
+    whole = all(np.allclose(values, np.round(values), rtol=0) for values, _ in atoms)
+    few = max(len(values) for values, _ in atoms) <= _MAX_STEMS
+    discrete = rows[0][0].support_kind == "discrete"
+    as_stems = few or (whole and high - low <= _MAX_COUNTS)
+    handles, shown = [], set()
+    for number, ((one, colour), (values, masses)) in enumerate(zip(rows, atoms, strict=True)):
+        if not as_stems or not discrete:
+            # Only the large atoms stand out; the others, from ties, go into the curve.
+            values, masses = (a[masses > (np.inf if discrete else 0.04)] for a in (values, masses))
+        if len(values):
+            # Only whole numbers are sure to lie far enough apart to be set side by side.
+            gap = whole * min(0.012 * (high - low), 0.6 / len(rows))
+            places = values + gap * (number - (len(rows) - 1) / 2)
+            ax.vlines(places, 0, masses, color=colour, linewidth=1.3)
+            (line,) = ax.plot(places, masses, "o", color=colour, markersize=3.5)
+            shown.add("stems")
+        if not (discrete and as_stems):
+            y, height, smoothed = _curve(one, low, high, values, masses)
+            (line,) = ax.plot(y, height, color=colour, **_LINE)
+            shown.add("smoothed" if smoothed else "exact")
+        handles.append(line)
+    ax.set(xlim=(low, high), ylim=(0, None))
+    only_masses = shown == {"stems"} or (discrete and "smoothed" not in shown)
+    label_axes(ax, response, "Probability" if only_masses else "Density")
+    notes = {"smoothed": "Densities are smoothed.", "stems": "Stems show probabilities."}
+    if not only_masses and (said := [notes[name] for name in notes if name in shown]):
+        add_note(ax, " ".join(said))
+    return handles
+
+
+def _curve(
+    one: Distribution, low: float, high: float, stems: Floats, masses: Floats
+) -> tuple[Floats, Floats, bool]:
+    """Return the curve of all that the stems do not show, and whether it had to be smoothed."""
+    y = _values(one, low, high)
+    if one.support_kind == "discrete":
+        if np.any(_atoms(one, low, high)[0] % 1):
+            return *_smoothed(one, low, high, stems, masses), True
+        y = np.unique(np.round(y[(y >= one.ppf(0)) & (y <= one.ppf(1))]))
+    y = y[~np.isin(y, stems)]
+    height = np.exp(one.log_likelihood(y))
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(height)
+    directions = np.sign(steps[np.abs(steps) > 1e-5 * np.max(height[height < np.inf], initial=0)])
+    if np.count_nonzero(np.diff(directions)) > _MAX_TURNS:
+        return *_smoothed(one, low, high, stems, masses), True
+    # A pole is cut short, so that it does not flatten the rest of the plot.
     spread = np.ptp(one.ppf([0.25, 0.75])) or np.inf
-    return np.minimum(one.pdf(y), 1.5 * max(highest, 1 / spread))
+    edges = np.linspace(low, high, 101)
+    highest = np.max(one.cdf_below(edges[1:]) - one.cdf(edges[:-1])) / (edges[1] - edges[0])
+    return y, np.minimum(height, 1.5 * max(highest, 1 / spread)), False
 
 
-def _draw_paths(ax: "Axes", uniforms: Floats, values: Floats, low: float, colour: Any) -> None:
-    for u, value in zip(uniforms, values, strict=True):
-        ax.plot([low, value], [u, u], color=GREY, linewidth=0.7, zorder=1)
-        ax.plot([value, value], [u, 0], color=colour, linewidth=0.7, zorder=1)
-    if len(uniforms):
-        marks = {"linestyle": "none", "clip_on": False, "zorder": 3, "markersize": 5}
-        ax.plot(np.full(len(uniforms), low), uniforms, marker=">", color=GREY, **marks)  # type: ignore[arg-type]
-        ax.plot(values, np.zeros(len(values)), marker="v", color=colour, **marks)  # type: ignore[arg-type]
+def _smoothed(
+    one: Distribution, low: float, high: float, stems: Floats, masses: Floats
+) -> tuple[Floats, Floats]:
+    """Return the density blurred by a normal kernel, which is reflected at the support's ends."""
+    from scipy.ndimage import gaussian_filter1d
 
-
-def _finish(
-    ax: "Axes", kind: str, response: Any, low: float, high: float, stems: bool, curves: bool
-) -> None:
-    if kind == "quantile":
-        ax.set(xlim=(-0.01, 1.01), ylim=(low, high))
-        label_axes(ax, "Quantile level", response)
-        return
-    ax.set_xlim(low, high)
-    if kind == "density":
-        ax.set_ylim(bottom=0)
-        both = "Density (lines) and probability (stems)"
-        label_axes(
-            ax, response, both if stems and curves else "Probability" if stems else "Density"
-        )
-        return
-    ax.set_ylim(0 if kind == "draws" else -0.02, 1.02)
-    label_axes(ax, response, "Uniform draw" if kind == "draws" else "Cumulative probability")
-    if kind == "draws":
-        add_note(
-            ax, "Each uniform draw crosses to the distribution function and drops to its value."
-        )
+    first, last = one.ppf([0, 1]).clip(low, high)
+    if one.support_kind == "discrete":
+        # The extremes of a sample are not bounds, though 0 is one for positive values.
+        first, last = (max(low, 0) if first >= 0 else low), high
+    edges = np.linspace(first, last, _POINTS)
+    levels = np.r_[one.cdf_below(first), one.cdf(edges[1:]) - (edges[1:, None] >= stems) @ masses]
+    step, width = edges[1] - edges[0], 0.09 * np.ptp(one.ppf([0.1, 0.9]))
+    height = gaussian_filter1d(np.diff(levels) / step, max(width / step, 1), mode="reflect")
+    return edges[1:] - step / 2, height

@@ -35,7 +35,7 @@ def plot_variance(
         for group, values in zip(profile.groups, curves, strict=True):
             draw_curve(ax, profile, group, values, False, linewidth=1.8)
     _root_scale(ax, ax.dataLim.y1)
-    label_axes(ax, y=f"Squared residual of {sample.response.name} (square-root scale)")
+    label_axes(ax, y=f"Variance of {sample.response.name} (root scale)")
     line = Line2D([], [], color=profile.key_colour, linewidth=1.8)
     point = Line2D([], [], color=INK, marker="o", markersize=3.5, alpha=0.6, linestyle="")
     profile.legend(ax, [(line, label), (point, "Squared residual")])
@@ -49,6 +49,7 @@ def _root_scale(ax: "Axes", highest: float) -> None:
     ax.set_yscale("function", functions=(_signed_root, _signed_square))
     roots = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, np.sqrt(highest))
     ax.yaxis.set_major_locator(FixedLocator(list(roots**2)))
+    ax.yaxis.set_major_formatter(lambda value, _: f"{value:,.8g}")
     ax.set_ylim(-highest * 0.02**2, highest * 1.04**2)
 
 

@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
-from scipy.linalg import block_diag
 
 from ..arguments import Floats
 from ..errors import EstimationError
 from ..solvers.blocks import Block, total
 from ..solvers.mean_variance import Designs, Fit
-from ..solvers.mean_variance.designs import PARTS, ByPart, case_weights, part_blocks, predictor
+from ..solvers.mean_variance.designs import (
+    PARTS,
+    ByPart,
+    block_diagonal,
+    case_weights,
+    part_blocks,
+    predictor,
+)
 from ..solvers.mean_variance.fit import likelihood_rows
 from ..solvers.mean_variance.laws import LAWS, Terms
 from ..solvers.mean_variance.likelihood import curvature_matrix, row_terms, stack_penalties
@@ -56,9 +62,9 @@ def covariance(rows: Designs, fit: Fit, cov_type: str) -> Covariance:
     """
     rows = likelihood_rows(rows, fit)[0] if fit.joint else rows
     equations = _Equations(rows.on_source(fit.point), fit.law, fit.joint, fit.corner)
-    transform = block_diag(*(rows.parts[part].transform for part in fit.point))
+    transform = block_diagonal(rows.parts[part].transform for part in fit.point)
     directions, roughness = fit.directions(), stack_penalties(fit.point, fit.penalties)
-    free = block_diag(*directions.values())
+    free = block_diagonal(directions.values())
 
     def slopes(bends_only: bool) -> Floats:
         matrix = total(rows.source, _sum_curvature, equations, bends_only)

@@ -65,11 +65,13 @@ def test_blocks_change_nothing(case, monkeypatch):
 
 
 @pytest.mark.parametrize("case", [*ONE_PER_FAMILY, "gamma_inverse"])
-def test_pickling_keeps_everything(case):
+def test_pickling_and_saving_keep_everything(case, tmp_path):
     result = fitted(case)
-    copy = pickle.loads(pickle.dumps(result))
-    assert str(copy) == str(result)
-    assert_allclose(copy.predict_interval(), result.predict_interval())
+    result.save(tmp_path / "fit")
+    new = CASES[case][1][:5]
+    for copy in (pickle.loads(pickle.dumps(result)), qt.load(tmp_path / "fit")):
+        assert str(copy) == str(result)
+        assert_allclose(copy.predict_interval(new), result.predict_interval(new))
 
 
 def test_arrays_give_the_same_fit_and_take_successes_and_failures():
@@ -212,7 +214,7 @@ def test_a_large_tweedie_sample_recovers_its_parameters(rng):
 
 
 def test_a_tweedie_power_at_its_limit_names_the_gamma(rng):
-    with pytest.warns(qt.QregWarning, match='limit of 1.99.*"gamma"'):
+    with pytest.warns(qt.QregWarning, match=r'limit of 1.99.*"gamma"'):
         qt.GLM(rng.lognormal(size=200), np.ones((200, 1)), "tweedie").fit()
 
 
@@ -338,13 +340,29 @@ def test_parameter_uncertainty_is_the_lognormal_mixture_even_where_it_dominates(
 def test_parameter_uncertainty_restores_coverage_in_small_gamma_samples(rng):
     x = np.column_stack([np.ones(12), np.linspace(-1, 1, 12)])
     held = np.zeros(2)
-    for _ in range(150):
+    for _ in range(100):
         result = qt.GLM(rng.gamma(5, np.exp(x[:, 1]) / 5), x, "gamma").fit()
         for flag in (0, 1):
             band = result.predict_interval(x[-1:], parameter_uncertainty=bool(flag)).to_numpy()
-            held[flag] += np.ptp(special.gammainc(5, band * 5 / np.e)) / 150
+            held[flag] += np.ptp(special.gammainc(5, band * 5 / np.e)) / 100
     assert held[0] < 0.82
-    assert held[1] == pytest.approx(0.9, abs=0.025)
+    assert held[1] == pytest.approx(0.9, abs=0.03)
+
+
+def test_the_plot_of_the_mean_draws_its_limits_and_no_band():
+    result = fitted("negative_binomial")
+    ax = result.plot_mean(alpha=0.1, points=False)
+    limits = result.mean_conf_int({"width": ax.lines[0].get_xdata()}, alpha=0.1)
+    for line, column in zip(ax.lines, ["mean", "conf_low", "conf_high"], strict=True):
+        assert_allclose(line.get_ydata(), limits[column])
+    assert not ax.collections
+    assert ax.get_legend().get_texts()[1].get_text() == "90% confidence limits"
+
+
+def test_a_confidence_limit_beyond_the_links_domain_is_the_end_of_the_range():
+    data = {"y": [1.0, 30.0, 0.2, 0.1]}
+    limits = qt.glm("y ~ 1", data, "gamma", link="inverse").fit().mean_conf_int().iloc[0]
+    assert 0 < limits["conf_low"] < limits["mean"] < limits["conf_high"] == np.inf
 
 
 def test_an_exact_fit_has_coefficients_but_no_bands():

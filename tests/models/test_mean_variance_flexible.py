@@ -93,7 +93,7 @@ def test_forests_are_seeded_and_pickle_but_do_not_save(tmp_path):
     assert not model.fit(rng=np.random.default_rng(1)).predict().equals(result.predict())
     assert not hasattr(result, "params")
     assert "RandomForestRegressor" in str(result)
-    with pytest.raises(qt.InputError, match="cannot hold the RandomForestRegressor.*pickle"):
+    with pytest.raises(qt.InputError, match=r"cannot hold the RandomForestRegressor.*pickle"):
         result.save(tmp_path / "fit")
 
 
@@ -112,7 +112,7 @@ def test_weights_reach_the_learner_or_are_refused():
     pipeline = make_pipeline(StandardScaler(), LinearRegression())
     learnt = qt.mean_variance("y ~ x", data, mean=pipeline, weights="w").fit()
     assert_allclose(learnt.predict(), qt.mean_variance("y ~ x", data, weights="w").fit().predict())
-    with pytest.raises(qt.InputError, match="KNeighborsRegressor.fit takes no sample_weight"):
+    with pytest.raises(qt.InputError, match=r"KNeighborsRegressor.fit takes no sample_weight"):
         qt.mean_variance("y ~ x", data, mean=KNeighborsRegressor(), weights="w").fit()
 
 

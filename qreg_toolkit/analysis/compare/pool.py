@@ -69,7 +69,7 @@ class Pool:
         return list(dict.fromkeys(name for s in self.samples.values() for name in s.predictors))
 
     def column(self, given: Any, argument: str) -> pd.Series:
-        """Return a value for each row, from a name, or a Series or array over the caller's table."""
+        """Return a value for each row, from a name or from a column of the caller's table."""
         if isinstance(given, str):
             return self._named(given, argument)
         by_position = not isinstance(given, pd.Series) or (
@@ -89,8 +89,8 @@ class Pool:
         if self.y is None:
             raise InputError(f"{argument}: the data has no column {name!r}.{suggest(name, known)}")
         raise InputError(
-            f"{argument}: no model uses a column {name!r}, and a fit keeps only the columns that it "
-            f"uses.{suggest(name, known)} Pass the column itself, as in {argument}=data[{name!r}]."
+            f"{argument}: no model uses a column {name!r}, and a fit keeps only those that it uses."
+            f"{suggest(name, known)} Pass the column itself, as in {argument}=data[{name!r}]."
         )
 
     def role(self, role: str) -> dict[str, pd.Series]:

@@ -83,7 +83,7 @@ class Comparison:
         names = pd.Index(list(models), name="model")
         self.pinball_by_level = outcome.by_level.reindex(names)
         means = {
-            name: {key: outcome.averager.mean(values) for key, values in own.items()}
+            name: {key: outcome.averager.mean(own[key]) for key in _COLUMNS if key in own}
             for name, own in self._with_coverage().items()
         }
         table = pd.DataFrame(means).T.reindex(names)
@@ -169,13 +169,16 @@ class Comparison:
         close = others[~(others["p_value"] < _ALPHA)].sort_values("difference", kind="stable")
         rival = (close if len(close) else others)["difference"].fillna(np.inf).idxmin()
         gap, error = (format_value(value, 3) for value in others.loc[rival].iloc[:2])
-        margin = f"is behind by {gap}, with a standard error of {error}"
+        margin = f"{gap}, with a standard error of {error}"
         if close.empty:
-            return f"{self.best} is the clear winner by {label}: the next best, {rival}, {margin}."
-        also = f" Nor is it clearly ahead of {', '.join(close.index.drop(rival))}."
+            return (
+                f"{self.best} is the clear winner by {label}: the next best, {rival}, is behind "
+                f"by {margin}."
+            )
+        also = f" Nor is the gap clear for {', '.join(close.index.drop(rival))}."
         return (
-            f"There is no clear winner: {self.best} has the lowest {label}, but {rival} {margin}."
-            + also * (len(close) > 1)
+            f"There is no clear winner: {self.best} has the lowest {label}, but {rival} "
+            f"is behind by only {margin}." + also * (len(close) > 1)
         )
 
     def subgroups(self, by: Any = None, *, bins: Any = 10) -> pd.DataFrame:
@@ -287,16 +290,18 @@ class Comparison:
         -------
         Figure
         """
-        from ...display.comparison import comparison_panels, draw_model_bands
+        from ...display.comparison import comparison_panels, draw_model_bands, join_legends
 
         fits = {name: self.models[name] for name in self._values}
-        x = self._telling_predictor if x is None else x
+        if x is None and (x := self._telling_predictor) in (by, *(at or {})):
+            x = None
         figure, above, below = comparison_panels(len(fits), 2 + (x is not None), figure)
         draw_model_bands(above, fits, x, at, by, self.coverage)
         self.plot_differences(ax=below[0])
         self.plot_levels(ax=below[1])
         if x is not None:
             self.plot_coverage(x, ax=below[2])
+        join_legends(below)
         return figure
 
     def plot_differences(self, score: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
@@ -312,12 +317,36 @@ class Comparison:
 
         return draw_levels(ax, self._outcome.by_level)
 
-    def plot_coverage(self, by: Any = None, *, bins: Any = 10, ax: "Axes | None" = None) -> "Axes":
-        """Plot `coverage_by`, with the range in which a right band's coverage would lie."""
+    def plot_coverage(
+        self, by: Any = None, *, bins: Any = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Plot `coverage_by`, with the range in which a right band's coverage would lie.
+
+        By default there are ten stretches, or fewer where each would have under 40 rows.
+        """
         from ...display.comparison import draw_coverage
 
-        groups = self._divide(by, bins)
+        groups = self._divide(by, min(10, max(3, self.nobs // 40)) if bins is None else bins)
         return draw_coverage(ax, self._tabulate(groups), groups.centres, self.coverage)
+
+    def plot_diagnostics(
+        self, model: str | None = None, *, x: Any = None, figure: "Figure | None" = None
+    ) -> "Figure":
+        """Plot a model's diagnostics, by default the best one's, from its out-of-sample residuals.
+
+        The panels are those of a result's ``plot_diagnostics``, without the rootogram.
+        """
+        from ...display.predictor_axis import PredictorAxis
+        from ...display.residuals import Residuals, draw_diagnostics
+
+        name = self.best if model is None else check_choice(model, "model", self._values)
+        fit, outcome = self.models[name], self._outcome
+        axis = PredictorAxis(fit.sample, x)
+        places = axis.positions(
+            fit.sample.prepare(self._pool.frames[name].iloc[outcome.rows]).frame
+        )
+        residuals = Residuals(self._values[name]["residual"], outcome.averager.weights, places)
+        return draw_diagnostics(residuals, axis, figure, spare_panel=False)[0]
 
     def __repr__(self) -> str:
         return str(self.summary())

@@ -10,7 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...arguments import Floats, Integers, Seed, check_choice, check_levels, check_probability
+from ...arguments import (
+    Floats,
+    Integers,
+    Seed,
+    as_generator,
+    check_choice,
+    check_levels,
+    check_probability,
+)
 from ...design.columns import count_rows, read_column
 from ...design.roles import read_role
 from ...errors import ConvergenceWarning, EstimationError, InputError, QregError, QregWarning, warn
@@ -57,7 +65,7 @@ def compare(
     coverage : float
         The band whose coverage, width and interval score are found.
     rng : int or Generator
-        Shuffles the folds.
+        Shuffles the folds, and randomises the residuals of a discrete response.
     score : {"pinball", "crps", "interval_score", "mse", "log_score"}
         The score that picks the best model.
     groups : column name, Series or array, optional
@@ -84,7 +92,7 @@ def compare(
     if data is not None:
         _refuse_fitted_rows(fits, pool)
     folds = make_folds(pool, cv, groups, time, rng)
-    run = _Run(given, fits, pool, levels, coverage, weights)
+    run = _Run(given, fits, pool, levels, coverage, weights, rng)
     for number, (train, test) in enumerate(folds.splits, 1):
         _log.info("Scoring fold %d of %d", number, len(folds.splits))
         run.score_fold(number, train, test)
@@ -133,7 +141,7 @@ def _refuse_fitted_rows(fits: dict[str, Any], pool: Pool) -> None:
         if reused := count_fitted_rows(fit.sample, readable_rows(fit, pool.frames[name])[0]):
             raise InputError(
                 f"{name!r} was fitted to {reused:,} of the {len(pool):,} rows of data, and would "
-                "be flattered by them. Pass only held-out rows, or leave data out to cross-validate."
+                "be flattered by them. Pass only held-out rows, or no data, to cross-validate."
             )
 
 
@@ -170,10 +178,13 @@ class _Run:
         levels: Floats,
         coverage: float,
         weights: Any,
+        rng: Seed,
     ) -> None:
         self.given, self.fits, self.pool = given, fits, pool
         self.levels, self.coverage = levels, coverage
         self.weights, self.counts, self.weight_names = _row_weights(pool, weights)
+        # A stream of their own: data simulated from the same seed would be correlated with them.
+        self.uniforms = as_generator(as_generator(rng).integers(2**63).item()).random(len(pool))
         self.scored: list[Integers] = []
         self.values: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.level_sums: dict[str, Any] = defaultdict(float)
@@ -212,7 +223,9 @@ class _Run:
             if len(train):
                 refitted = self.given[name].refit(frame.iloc[train])
                 fit = refitted if fit is self.given[name] else refitted.back_transform()
-            scores = score_rows(fit, frame.iloc[test], self.levels, self.coverage)
+            scores = score_rows(
+                fit, frame.iloc[test], self.levels, self.coverage, self.uniforms[test]
+            )
         for category, message in {w.category: str(w.message) for w in reversed(caught)}.items():
             self.warned[name, category].append(message)
         return scores

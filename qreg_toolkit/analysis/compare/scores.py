@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...arguments import Booleans, Floats, Integers, band_levels
 from ...design import Rows, UnseenLevelError
+from ...models.diagnostics import normal_scores
 from ...parallel import row_slices
 
 #: The scores that can rank models. Lower is better for each.
@@ -75,14 +76,18 @@ def readable_rows(result: Any, frame: pd.DataFrame) -> tuple[Rows, Integers, lis
             return rows, positions if rows.complete is None else positions[rows.complete], unseen
 
 
-def score_rows(result: Any, frame: pd.DataFrame, levels: Floats, coverage: float) -> RowScores:
-    """Score every row of `frame` for which the fit has a distribution."""
+def score_rows(
+    result: Any, frame: pd.DataFrame, levels: Floats, coverage: float, uniforms: Floats
+) -> RowScores:
+    """Score each row of `frame` that has a distribution; `uniforms` spread an atom's residual."""
     rows, positions, unseen = readable_rows(result, frame)
     if not len(rows):
         return RowScores(positions, {}, "", unseen)
     slices = row_slices(len(rows), _BLOCK_ROWS)
     parts = map(rows.take, slices) if len(slices) > 1 else [rows]
-    blocks, kinds = zip(*(_score(result, part, levels, coverage) for part in parts), strict=True)
+    shares = (uniforms[positions[block]] for block in slices)
+    scored = (_score(result, part, levels, coverage, next(shares)) for part in parts)
+    blocks, kinds = zip(*scored, strict=True)
     values = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     scores = RowScores(positions, values, kinds[0] if len(set(kinds)) == 1 else "mixed", unseen)
     # A local model has no answer where its window is empty.
@@ -90,7 +95,9 @@ def score_rows(result: Any, frame: pd.DataFrame, levels: Floats, coverage: float
     return RowScores(answered, scores.at(answered), scores.support_kind, unseen)
 
 
-def _score(result: Any, rows: Rows, levels: Floats, coverage: float) -> tuple[dict[str, Any], str]:
+def _score(
+    result: Any, rows: Rows, levels: Floats, coverage: float, uniforms: Floats
+) -> tuple[dict[str, Any], str]:
     y, law = rows.y, result._distribution(rows)
     # Not `law.quantile`: a quantile regression solves these very levels, which its grid may lack.
     quantiles = result._quantiles(rows, levels)
@@ -109,6 +116,7 @@ def _score(result: Any, rows: Rows, levels: Floats, coverage: float) -> tuple[di
             "interval_score": interval_score(y, lower, upper, coverage),
             "mse": (y - law.mean()) ** 2,
             "log_score": -law.log_likelihood(y),
+            "residual": normal_scores(law, y, uniforms),
             "atom": law.pmf(y) > 0 if kind == "mixed" else np.full(len(y), kind == "discrete"),
         }
     return values, kind

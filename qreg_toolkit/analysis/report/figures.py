@@ -1,16 +1,22 @@
-"""Plots as images that a page can hold, the same bytes each time."""
+"""The plots of a report, as images that a page can hold: the same bytes each time."""
 
 import base64
+import functools
 import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ...display.style import new_panels
+from ...display.comparison import draw_estimates, share_vertical_range
+from ...display.style import label_axes, new_panels
+from ..candidates import split_formula
 from ..compare.run import FIT_ERRORS
+from ..dependence import dependence_map
+from .study import Study
 
-PANEL = (4.6, 3.5)
+_PANEL = (4.6, 3.5)
+_MOST_MAPS, _MOST_TERMS, _MOST_DIAGNOSED = 4, 12, 2
 # A plot with more points than this holds them as pixels, to keep the page small.
 _MOST_SHAPES = 500
 # Text stays text, so that the browser's fonts can show names in any script.
@@ -28,32 +34,126 @@ class Image:
     failure: str = ""
 
 
-def figure_image(description: str, size: tuple[float, float], draw: Callable[[Any], Any]) -> Image:
-    """Call `draw` on a new figure, which pyplot and the user's style never see."""
+class _Drawing:
+    """A figure that pyplot never sees. `draw` gets its one axes, or the figure if `whole`."""
+
+    def __init__(
+        self,
+        description: str,
+        draw: Callable[..., Any],
+        size: tuple[float, float] = _PANEL,
+        whole: bool = False,
+    ) -> None:
+        from matplotlib.figure import Figure
+
+        self.description, self.failure = description, ""
+        self.figure: Any = Figure(figsize=size, layout="constrained")
+        try:
+            if whole:
+                draw(figure=self.figure)
+            else:
+                draw(ax=new_panels(1, figure=self.figure)[1][0])
+        except FIT_ERRORS as error:
+            self.failure = str(error)
+
+    def image(self) -> Image:
+        if self.failure:
+            return Image(self.description, failure=self.failure)
+        figure, stream = self.figure, io.StringIO()
+        for shapes in (shapes for ax in figure.axes for shapes in ax.collections):
+            if len(shapes.get_offsets()) > _MOST_SHAPES:
+                shapes.set_rasterized(True)
+        # With an engine still set, savefig would draw everything twice.
+        figure.get_layout_engine().execute(figure)
+        figure.set_layout_engine(None)
+        figure.savefig(stream, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
+        # XML has no way to write a control character.
+        drawing = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", stream.getvalue())
+        source = "data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode()
+        width, height = (round(96 * side) for side in figure.get_size_inches())
+        return Image(self.description, source, width, height)
+
+
+def draw_all(study: Study) -> dict[str, list[Image]]:
+    """Return the images of each section, whatever style the caller has set."""
     from matplotlib import style
-    from matplotlib.collections import PathCollection
-    from matplotlib.figure import Figure
 
     with style.context(["default", _SETTINGS]):
-        figure = Figure(figsize=size, layout="constrained")
-        try:
-            draw(figure)
-        except FIT_ERRORS as error:
-            return Image(description, failure=str(error))
-        for ax in figure.axes:
-            for points in ax.collections:
-                if isinstance(points, PathCollection) and len(points.get_offsets()) > _MOST_SHAPES:  # type: ignore[arg-type]
-                    points.set_rasterized(True)
-        stream = io.StringIO()
-        figure.savefig(stream, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
-    # XML has no way to write a control character.
-    drawing = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", stream.getvalue())
-    source = "data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode()
-    return Image(description, source, *(round(96 * side) for side in figure.get_size_inches()))
+        sections = (_maps, _bands, _scores, _coefficients, _diagnostics)
+        return {
+            section.__name__.strip("_"): [drawing.image() for drawing in section(study)]
+            for section in sections
+        }
 
 
-def axes_image(
-    description: str, draw: Callable[[Any], Any], size: tuple[float, float] = PANEL
-) -> Image:
-    """Call `draw` on the one axes of a new figure."""
-    return figure_image(description, size, lambda figure: draw(new_panels(1, figure=figure)[1][0]))
+def _maps(study: Study) -> list[_Drawing]:
+    sample, left = study.sample, split_formula(study.formula)[0]
+
+    def draw(name: str, ax: Any) -> None:
+        data, term = sample.frame, f"Q({name!r})" if "`" in name else f"`{name}`"
+        if sample.predictors[name].kind == "category" and data[name].dtype.kind in "iuf":
+            data = data.astype({name: "category"})
+        dependence_map(f"{left} ~ {term}", data, rng=study.seed).plot(ax)
+
+    return [
+        _Drawing(f"Dependence map for {name}", functools.partial(draw, name), (6.0, 4.6))
+        for name in sorted(sample.predictors, key=lambda name: name != study.x)[:_MOST_MAPS]
+    ]
+
+
+def _bands(study: Study) -> list[_Drawing]:
+    def draw(name: str, ax: Any) -> None:
+        fan = [0.5] * (study.kind != "binary") + [study.coverage]
+        study.on_common_scale(name).plot_bands(study.x, coverage=fan, ax=ax)
+        label_axes(ax, title=name)
+
+    drawings = [_Drawing(f"Bands of {name}", functools.partial(draw, name)) for name in study.fits]
+    if axes := [drawing.figure.axes[0] for drawing in drawings if not drawing.failure]:
+        share_vertical_range(axes)
+    return drawings
+
+
+def _scores(study: Study) -> list[_Drawing]:
+    comparison = study.comparison
+    plots: dict[str, Any] = {"Each model's distance from the best": comparison.plot_differences}
+    if study.kind != "binary":
+        plots["Pinball loss by level"] = comparison.plot_levels
+        if study.x is not None:
+            plots["Coverage along a predictor"] = comparison.plot_coverage
+    return [_Drawing(text, plot, (4.6, 4.2)) for text, plot in plots.items()]
+
+
+def _coefficients(study: Study) -> list[_Drawing]:
+    if study.featured is None:
+        return []
+    fit, description = study.fits[study.featured], f"The coefficients of {study.featured}"
+    names = list(study.sample.parts["mean"].names[:_MOST_TERMS])
+    if hasattr(fit, "plot_coefficients"):
+        draw = functools.partial(fit.plot_coefficients, names)
+        columns = 2 if len(names) in (2, 4) else 3 if len(names) <= 9 else 4
+        return [_Drawing(description, draw, (8.4, 0.5 + 2.6 * -(-len(names) // columns)), True)]
+
+    def draw_terms(ax: Any) -> None:
+        table = fit.tidy().drop_duplicates("term")
+        draw_estimates(ax, table[table["term"].isin(names)])
+
+    # An intercept's size would squeeze the other terms into a dot.
+    names = names[study.sample.parts["mean"].has_intercept and len(names) > 1 :]
+    return [_Drawing(description, draw_terms, (6.4, 1.0 + 0.35 * len(names)))]
+
+
+def _diagnostics(study: Study) -> list[_Drawing]:
+    drawings = [
+        _Drawing(
+            name,
+            functools.partial(study.comparison.plot_diagnostics, name, x=study.x),
+            (8.4, 6.2),
+            whole=True,
+        )
+        for name in study.ranked[:_MOST_DIAGNOSED]
+    ]
+    if study.kind in ("count", "successes"):
+        best = study.comparison.models[study.comparison.best]
+        description = f"Rootogram of {study.comparison.best}, on the fitted rows"
+        drawings.insert(1, _Drawing(description, best.plot_rootogram, (8.4, 3.4)))
+    return drawings

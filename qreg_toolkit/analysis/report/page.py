@@ -1,12 +1,11 @@
 """The report: its arguments, its sections and its file."""
 
-import functools
 import logging
 import numbers
 import os
 import platform
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -24,25 +23,33 @@ from ...arguments import (
     check_probability,
 )
 from ...design.frames import select_columns
-from ...display.comparison import draw_estimates
-from ...display.style import label_axes
+from ...display.grid import Grid
 from ...display.summary import frame_grid
-from ...display.text import escape_html, format_percent
+from ...display.text import Number, escape_html, format_number, format_percent
 from ...errors import InputError
 from ...models.saving import _replacing as replacing
-from ..candidates import SUITED, split_formula
+from ..candidates import SUITED
 from ..compare.run import FIT_ERRORS
 from ..compare.scores import RANKING
-from ..dependence import dependence_map
 from ..destination import check_destination
 from ..table import table
 from . import reading
-from .figures import Image, axes_image, figure_image
+from .figures import draw_all
 from .study import Source, Study
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "statsmodels", "patsy", "numba", "matplotlib")
-_MOST_MAPS = 4
-_MOST_TERMS = 12
+_GAP = {"difference": "Behind", "difference_se": "Std. error"}
+_BINARY_HEADINGS = {**_GAP, "crps": "Brier score", "log_score": "Log score"}
+_HEADINGS = {
+    **_GAP,
+    "pinball": "Pinball loss",
+    "crps": "CRPS",
+    "coverage": "Coverage",
+    "width": "Width",
+    "interval_score": "Interval score",
+    "mse": "Squared error",
+    "log_score": "Log score",
+}
 
 _log = logging.getLogger(__name__)
 
@@ -188,114 +195,34 @@ def _render(study: Study, title: str) -> str:
         score=RANKING[comparison.score],
         reading=reading.read(study),
         scores=_scores(study),
-        score_plots=_score_plots(study),
-        maps=_maps(study),
-        bands=[_bands(study, name) for name in study.fits],
-        coefficients=_coefficients(study),
-        summaries={name: _summary(fit) for name, fit in study.fits.items()},
-        diagnostics={name: _diagnostics(study, name) for name in _ranked(study)[:3]},
+        images=draw_all(study),
+        coefficients=study.featured
+        and _html(lambda: table({study.featured: study.fits[study.featured]})),
+        summaries={name: _html(fit.summary) for name, fit in study.fits.items()},
         versions=versions | {name: metadata.version(name) for name in _LIBRARIES},
         digest=study.source.digest(study.sample),
     )
 
 
-def _ranked(study: Study) -> list[str]:
-    return study.comparison.table["difference"].dropna().sort_values(kind="stable").index.tolist()
-
-
-def _scores(study: Study) -> Any:
-    comparison, binary = study.comparison, study.kind == "binary"
-    headings = {"crps": "Brier score"} if binary else {"pinball": "Pinball loss", "crps": "CRPS"}
-    headings |= {"difference": "Behind the best", "difference_se": "Its std. error"}
-    if not binary:
-        headings |= {"coverage": "Coverage", "width": "Width", "interval_score": "Interval score"}
-        headings["mse"] = "Squared error"
-    headings["log_score"] = "Log score"
-    order = dict.fromkeys([comparison.score, "difference", "difference_se", *headings])
-    shown = comparison.table.loc[_ranked(study)].filter(list(order))
-    return shown.rename(columns=headings).rename_axis("Model")
-
-
-def _score_plots(study: Study) -> list[Image]:
+def _scores(study: Study) -> str:
+    """Return the table of scores, with the best model and the ranking score first."""
     comparison = study.comparison
-    plots = {"Each model's distance from the best": comparison.plot_differences}
-    if study.kind != "binary":
-        plots["Pinball loss by level"] = comparison.plot_levels
-        if study.x is not None:
-            plots["Coverage along a predictor"] = comparison.plot_coverage
-    return [axes_image(text, functools.partial(_on_axes, plot)) for text, plot in plots.items()]
+    headings = _BINARY_HEADINGS if study.kind == "binary" else _HEADINGS
+    order = dict.fromkeys([comparison.score, *headings])
+    shown = comparison.table.loc[study.ranked].filter(list(order))
+
+    def cell(column: str, value: float) -> Number:
+        if np.isnan(value):
+            return Number("")
+        return Number(f"{value:.1%}") if column == "coverage" else format_number(value, 4)
+
+    rows = [[name, *map(cell, shown.columns, values)] for name, values in shown.iterrows()]
+    return Grid([["Model", *(headings[column] for column in shown)]], rows).as_html()
 
 
-def _on_axes(plot: Any, ax: Any) -> None:
-    plot(ax=ax)
-
-
-def _maps(study: Study) -> list[Image]:
-    sample, left = study.sample, split_formula(study.formula)[0]
-    frame = sample.frame
-    names = sorted(sample.predictors, key=lambda name: name != study.x)[:_MOST_MAPS]
-
-    def draw(name: str, ax: Any) -> None:
-        term = f"Q({name!r})" if "`" in name else f"`{name}`"
-        coded = sample.predictors[name].kind == "category" and frame[name].dtype.kind in "iuf"
-        data = frame.astype({name: "category"}) if coded else frame
-        dependence_map(f"{left} ~ {term}", data, rng=study.seed).plot(ax)
-
-    return [
-        axes_image(f"Dependence map for {name}", functools.partial(draw, name), (6.0, 4.6))
-        for name in names
-    ]
-
-
-def _bands(study: Study, name: str) -> Image:
-    def draw(ax: Any) -> None:
-        fan = [0.5] * (study.kind != "binary") + [study.coverage]
-        study.on_common_scale(name).plot_bands(study.x, coverage=fan, ax=ax)
-        # The same limits for every model, so that the bands can be compared by eye.
-        low, high = np.quantile(study.sample.rows.y, [0.0005, 0.9995], method="nearest")
-        if high > low:
-            ax.set_ylim(low - 0.12 * (high - low), high + 0.12 * (high - low))
-        label_axes(ax, title=name)
-
-    return axes_image(f"Bands of {name}", draw)
-
-
-def _coefficients(study: Study) -> dict[str, Any] | None:
-    """Return the quantile regression's table and plot, or else those of the best that has any."""
-    named = [name for name in _ranked(study) if study.fits[name].model.kind != "local"]
-    if not named:
-        return None
-    by_level = [name for name in named if study.fits[name].model.kind == "quantreg"]
-    name = (by_level if by_level and study.kind != "count" else named)[0]
-    fit, terms = study.fits[name], list(study.sample.parts["mean"].names)[:_MOST_TERMS]
+def _html(make_table: Callable[[], Any]) -> str:
+    """Return a table, or why these data cannot give it, as when there are no standard errors."""
     try:
-        grid, estimates = table({name: fit}).as_html(), fit.tidy()
-    except FIT_ERRORS:
-        return None
-    estimates = estimates[estimates["term"].isin(terms)]
-    images = [
-        axes_image(
-            f"The coefficient of {term}",
-            functools.partial(draw_estimates, rows=rows),
-            (4.6, 3.0 if "q" in rows else 1.5),
-        )
-        for term, rows in estimates.groupby("term", sort=False)
-    ]
-    return {"name": name, "table": grid, "images": images, "by_level": "q" in estimates}
-
-
-def _summary(fit: Any) -> str:
-    try:
-        return fit.summary().as_html()
+        return make_table().as_html()
     except FIT_ERRORS as error:
-        return f"<p>There is no summary. {escape_html(error)}</p>"
-
-
-def _diagnostics(study: Study, name: str) -> Image:
-    fit = study.fits[name]
-    counts = fit._predicts_counts and not fit._has_binary_response
-    return figure_image(
-        f"Diagnostics of {name}",
-        (8.4, 3.1 * (2 + counts)),
-        lambda figure: fit.plot_diagnostics(study.part, x=study.x, rng=study.seed, figure=figure),
-    )
+        return f"<p>There is no table. {escape_html(error)}</p>"

@@ -162,7 +162,7 @@ def _meaning(study: Study) -> str:
     )
     particular = {
         "positive": f"Where {y} has a long upper tail, its mean lies above its median.",
-        "non-negative": "A quantile of 0 means that at least that share of such rows are exactly 0.",
+        "non-negative": "A quantile of 0 means that at least that share of such rows are 0.",
         "count": steps,
         "successes": steps,
         "proportion": "Least squares and quantile regression do not know that a proportion stays "

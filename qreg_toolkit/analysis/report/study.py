@@ -48,7 +48,7 @@ class Source:
         return cls(as_frame(data), None, {})
 
     def digest(self, sample: Sample) -> str:
-        """Return the SHA-256 of the file or, for a frame, of the rows and columns that were used."""
+        """Return the SHA-256 of the file or, for a frame, of the rows and columns used."""
         if self.path is not None:
             with Path(self.path).expanduser().open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
@@ -66,6 +66,10 @@ class Study:
         The predictor along which things are drawn.
     part : DataFrame or None
         The rows on which the models were compared, if those are not all.
+    ranked : list of str
+        The models that were scored, the best first.
+    featured : str or None
+        The model whose coefficients are plotted: the quantile regression, or else the best.
     """
 
     def __init__(
@@ -91,6 +95,12 @@ class Study:
             self.part = source.frame.sample(MOST_COMPARED, random_state=self.seed)
         self.settings = {**settings, "score": ranking_score(self.kind)}
         self.comparison = self._compare()
+        gaps = self.comparison.table["difference"].dropna()
+        self.ranked: list[str] = gaps.sort_values(kind="stable").index.tolist()
+        linear = [name for name in self.ranked if self.fits[name].model.kind != "local"]
+        if self.kind != "count":
+            linear.sort(key=lambda name: self.fits[name].model.kind != "quantreg")
+        self.featured = next(iter(linear), None)
 
     def _compare(self) -> Comparison:
         rows, fits = self.source.frame if self.part is None else self.part, dict(self.fits)
@@ -132,8 +142,7 @@ class Study:
             f"comparison = qt.compare({', '.join([models, *keywords(settings), *time])})",
             "print(comparison.summary())",
             f"comparison.plot({'' if self.x is None else repr(self.x)})",
-            "best = models[comparison.best]",
-            "print(best.summary())",
-            f"best.plot_diagnostics({'' if self.part is None else 'part, '}rng={self.seed})",
+            "comparison.plot_diagnostics()",
+            "print(models[comparison.best].summary())",
         ]
         return "\n".join(lines)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ...arguments import Floats, Integers
-from ...solvers.blocks import Block, RowSource
+from ...solvers.blocks import Block
 from .densities import normal_density
 from .rows import Process, sum_pieces
 
@@ -39,29 +39,25 @@ class Window(NamedTuple):
 
 def adaptive_parts(process: Process) -> tuple[Floats, Floats]:
     """Return each level's H, and its scores' covariance over q(1 − q), both whitened."""
-    whitened, rank = process.whitened, process.whitened.rank
-    source, weight = process.with_leverage, whitened.total_weight
-    hessians, meats = np.zeros((2, len(process.levels), rank, rank))
+    whitened, source = process.whitened, process.with_leverage
+    hessians, meats = np.zeros((2, len(process.levels), whitened.rank, whitened.rank))
+
+    def estimate(window: Window) -> tuple[Floats, Floats]:
+        squares, excess = process.whiten(sum_pieces(source, _first_sums, window))
+        # The sampling variance of the window's height, as least squares would have it: no density
+        # is divided by, so it is safe where the two fits touch.
+        noise = whitened.transform @ squares @ whitened.transform.T
+        noise *= (1 - window.chance) / window.chance / whitened.total_weight**2
+        tail = min(window.q, 1 - window.q)
+        return (
+            process.whiten(sum_pieces(source, _density_gram, window, noise)),
+            (tail**2 * process.score_gram + excess) / (tail * (1 - tail)),
+        )
+
     for k, window in enumerate(_windows(process)):
-        meats[k] = process.score_gram
         if window.typical_height:
-            hessians[k], excess = _level_parts(process, source, window, weight)
-            tail = min(window.q, 1 - window.q)
-            meats[k] = (tail**2 * process.score_gram + excess) / (tail * (1 - tail))
+            hessians[k], meats[k] = estimate(window)
     return hessians, meats
-
-
-def _level_parts(
-    process: Process, source: RowSource, window: Window, weight: float
-) -> tuple[Floats, Floats]:
-    squares, excess = process.whiten(sum_pieces(source, _first_sums, window))
-    # The sampling variance of the window's height, as least squares would have it: no density is
-    # divided by, so it is safe where the two fits touch.
-    noise = squares / weight**2 * (1 - window.chance) / window.chance
-    transform = process.whitened.transform
-    return process.whiten(
-        sum_pieces(source, _density_gram, window, transform @ noise @ transform.T)
-    ), excess
 
 
 def _windows(process: Process) -> list[Window]:
@@ -87,9 +83,7 @@ def _windows(process: Process) -> list[Window]:
 def _window(
     process: Process, k: int, low: float, high: float, below: Floats, above: Floats
 ) -> Window:
-    q, step = process.levels[k], above - below
-    rounding = float(100 * process.rounding(np.abs(below) + np.abs(above)))
-    height = float(np.sqrt(max(step @ process.whitened.gram @ step, 0)))
+    q, (height, rounding) = process.levels[k], process.separation(below, above)
     sides = np.array([low, high])
     chances = ndtr(sides)
     leans = (2 * chances - 1) / normal_density(sides)
@@ -100,7 +94,7 @@ def _window(
         chance=chances[1] - chances[0],
         # Differences in the normal score have no bias for normal errors, however wide they are.
         per_height=1 / ((high - low) * float(normal_density(ndtri(q)))),
-        typical_height=height if height > 10 * rounding else 0.0,
+        typical_height=height,
         stretch=2 * _SHRINKAGE * (leans[1] - leans[0]) / (high - low),
     )
 

@@ -60,8 +60,34 @@ def bootstrap(
     draws = whitened.from_original(found.T).T.reshape(n_boot, len(levels), -1)
     spreads = np.ptp(draws, axis=0).max(axis=1)
     reason = "every bootstrap draw gives the same fit, as happens with tied responses."
-    still = np.flatnonzero(spreads <= 100 * process.rounding(process.points))
-    return Replicates(levels, {int(k): no_errors(levels[k], reason) for k in still}, draws)
+    failed = spreads <= 10 * process.rounding(process.points)
+    if method == "wild":
+        reason = "the wild bootstrap cannot move the many tied responses that lie on the fit."
+        failed |= process.tied
+    else:
+        draws += _lone_row_shifts(process, n_boot, np.random.default_rng([seed, n_boot]))
+    failures = {int(k): no_errors(levels[k], reason) for k in np.flatnonzero(failed)}
+    return Replicates(levels, failures, draws)
+
+
+def _lone_row_shifts(process: Process, n_boot: int, rng: np.random.Generator) -> Floats | float:
+    """Give a row that has a coefficient to itself the residual of a random row in each draw.
+
+    Every fit passes through such a row whatever its weight, so it would seem to have no error.
+    """
+    whitened = process.whitened
+    lone = np.concatenate(process.with_leverage.map(_lone_rows)) @ whitened.transform
+    if not len(lone):
+        return 0.0
+    pools = np.array([np.concatenate(whitened.source.map(residuals, *fit)) for fit in process.fits])
+    pools -= pools.mean(axis=1, keepdims=True)
+    chosen = rng.integers(process.n_rows, size=(n_boot, len(lone)))
+    return pools[:, chosen].transpose(1, 0, 2) @ lone / whitened.total_weight
+
+
+def _lone_rows(block: Block) -> Floats:
+    lone = block["leverage"] > 1 - 1e-8
+    return block.exog[lone] * block.get("weights", np.ones(len(block)))[lone, None]
 
 
 def _weighted(process: Process, start: QuantileFit, method: str, groups: Integers | None) -> Draw:
@@ -84,9 +110,10 @@ def _wild(process: Process, start: QuantileFit) -> Draw:
     whitened, levels = process.whitened, process.levels
     transform, endog = whitened.transform, process.gather("endog")
     breads = transform @ np.linalg.pinv(adaptive_parts(process)[0], hermitian=True) @ transform.T
-    points = process.on_source(start.coefficients)
-    fits = list(zip(levels, points, process.rounding(points), breads, strict=True))
-    parts = [np.concatenate(whitened.source.map(_wild_parts, *fit), axis=1) for fit in fits]
+    parts = [
+        np.concatenate(whitened.source.map(_wild_parts, q, *fit, bread), axis=1)
+        for q, fit, bread in zip(levels, process.fits, breads, strict=True)
+    ]
 
     def draw(rng: np.random.Generator) -> Floats:
         # One uniform per row serves every level, which gives the levels their correlation.

@@ -40,7 +40,7 @@ def difference_quotient(process: Process) -> Floats:
     """Estimate each density from the fits at q ± h (Hendricks and Koenker 1992)."""
     levels, widths = process.levels, _inside(process.levels, process.n_rows)
     low, high = np.split(process.points_at(np.r_[levels - widths, levels + widths]), 2)
-    rounding = 100 * process.rounding(np.abs(low) + np.abs(high))
+    rounding = np.array([process.separation(*pair)[1] for pair in zip(low, high, strict=True)])
     grams = process.sum(_quotient_grams, high - low, rounding)
     return process.whiten(grams) * 2 * widths[:, None, None]
 
@@ -55,8 +55,7 @@ def _quotient_grams(block: Block, steps: Floats, rounding: Floats) -> Floats:
 def gaussian_kernel(process: Process) -> Floats:
     """Smooth the weighted residuals with a Gaussian kernel (Powell 1991; Koenker 2005, §3.4.2)."""
     n, grams = process.n_rows, []
-    fits = zip(process.points, process.rounding(process.points), strict=True)
-    for fit, width in zip(fits, _normal_widths(process), strict=True):
+    for fit, width in zip(process.fits, _normal_widths(process), strict=True):
         mean, square = process.sum(_residual_moments, *fit) / n
         deviation = np.sqrt(max(square - mean**2, 0) * n / max(n - 1, 1))
         low, high = process.quantiles([0.25, 0.75], _weighted_residuals, *fit)
@@ -82,8 +81,7 @@ def _gaussian_gram(block: Block, point: Floats, rounding: float, width: float) -
 def uniform_kernel(process: Process) -> Floats:
     """Count the residuals near zero, in the window of Parente and Santos Silva (2016)."""
     grams = []
-    fits = zip(process.points, process.rounding(process.points), strict=True)
-    for fit, width in zip(fits, _normal_widths(process), strict=True):
+    for fit, width in zip(process.fits, _normal_widths(process), strict=True):
         median = process.quantiles(0.5, residuals, *fit)
         width *= process.quantiles(0.5, _deviations, *fit, median)
         grams.append(process.sum(_uniform_gram, *fit, width or np.inf))
@@ -107,14 +105,14 @@ def common_density(process: Process) -> Floats:
     n, rank = process.n_rows, process.whitened.rank
     counts = np.maximum(rank + 1, np.ceil(n * hall_sheather(process.levels, n))).astype(int) + 1
     densities = np.zeros(len(counts))
-    for k, fit in enumerate(zip(process.points, process.rounding(process.points), strict=True)):
+    for k, fit in enumerate(process.fits):
         parts = process.whitened.source.map(_nearest_residuals, *fit, counts[k])
         nearest = np.sort(_nearest(np.concatenate(parts), counts[k]))
         if len(nearest) == counts[k]:
             design = np.c_[np.ones(counts[k]), np.arange(counts[k]) / (n - rank)]
             line = QuantileSolver(whiten(ArrayRows(design, endog=nearest))).solve([0.5])
             sparsity = line.coefficients[0, 1]
-            densities[k] = 1 / sparsity if sparsity > 100 * fit[1] else 0
+            densities[k] = 1 / sparsity if sparsity > 10 * fit[1] else 0
     return densities[:, None, None] * process.score_gram
 
 

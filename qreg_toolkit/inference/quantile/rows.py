@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arguments import Floats
+from ...arguments import Booleans, Floats
 from ...parallel import row_slices
 from ...solvers.blocks import Block, RowSource, total
 from ...solvers.quantile import QuantileSolver
@@ -58,8 +58,24 @@ class Process:
         whitened = self.whitened
         size = np.abs(points) @ np.sqrt(whitened.gram.diagonal())
         if whitened.source is whitened.original:
-            return 1e-13 * size
-        return 1e-13 * size + 1e-15 * self._original_size
+            return 1e-14 * size
+        return 1e-14 * size + 2e-15 * self._original_size
+
+    def separation(self, below: Floats, above: Floats) -> tuple[float, float]:
+        """Return how far apart two fits typically are, or 0, and a distance that counts as none."""
+        step, rounding = above - below, float(self.rounding(np.abs(below) + np.abs(above)))
+        height = float(np.sqrt(max(step @ self.whitened.gram @ step, 0)))
+        return height * (height > 4 * rounding), rounding + 1e-10 * height
+
+    @cached_property
+    def fits(self) -> list[tuple[Floats, float]]:
+        """For each level, the arguments that `residuals` takes."""
+        return list(zip(self.points, self.rounding(self.points), strict=True))
+
+    @cached_property
+    def tied(self) -> Booleans:
+        """For each level, whether many more rows lie on the fit than a vertex needs."""
+        return self.sum(_count_on_fit, self.fits) > 3 * self.whitened.rank + 0.02 * self.n_rows
 
     @cached_property
     def _original_size(self) -> float:
@@ -119,7 +135,7 @@ def weighted_gram(block: Block, weights: Any) -> Floats:
 def residuals(block: Block, point: Floats, rounding: float) -> Floats:
     """Return the residuals of one fit, with 0 for the rows that it passes through."""
     values = block["endog"] - block.exog @ point
-    values[np.abs(values) <= rounding + 1e-13 * np.abs(block["endog"])] = 0
+    values[np.abs(values) <= rounding + 1e-14 * np.abs(block["endog"])] = 0
     return values
 
 
@@ -131,6 +147,10 @@ def _pieces(block: Block) -> Iterator[Block]:
 
 def _sum_pieces(block: Block, function: Callable[..., Any], *args: Any) -> Any:
     return reduce(operator.add, (function(piece, *args) for piece in _pieces(block)))
+
+
+def _count_on_fit(block: Block, fits: list[tuple[Floats, float]]) -> Floats:
+    return np.array([np.count_nonzero(residuals(block, *fit) == 0) for fit in fits])
 
 
 def _squared_weight_gram(block: Block) -> Floats:

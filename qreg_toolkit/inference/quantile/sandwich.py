@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ...arguments import Floats, Integers
 from ...solvers.blocks import Block, total
@@ -43,30 +44,56 @@ class Sandwich(ProcessCovariance):
 
 @dataclass
 class ClusterSandwich(ProcessCovariance):
-    """Independent clusters, whose scores are summed (Parente and Santos Silva 2016)."""
+    """Independent clusters, whose scores are summed (Parente and Santos Silva 2016).
+
+    A row on the fit has no sign. At each level it gets the score `on_fit`, and `unsigned` is
+    added to the meat.
+    """
 
     breads: Floats
     process: Process
+    on_fit: Floats
+    unsigned: Floats
 
     def _blocks(self) -> Floats:
         identity = np.eye(self.breads.shape[1])
         return np.array([self._joint(identity, k) for k in np.arange(len(self.levels))[:, None]])
 
     def _joint(self, contrasts: Floats, positions: Integers) -> Floats:
-        process = self.process
-        loadings = contrasts @ self.breads[positions] @ process.whitened.transform.T
-        points = process.points[positions]
-        fits = list(zip(self.levels[positions], points, process.rounding(points), strict=True))
-        return total(process.whitened.source, _cluster_sums, fits, loadings).meat()
+        whitened, loadings = self.process.whitened, contrasts @ self.breads[positions]
+        scores = [(self.levels[k], self.on_fit[k], *self.process.fits[k]) for k in positions]
+        sums = total(whitened.source, _cluster_sums, scores, loadings @ whitened.transform.T)
+        return sums.meat() + block_diag(*loadings @ self.unsigned[positions] @ _flipped(loadings))
 
 
-def _cluster_sums(block: Block, fits: list[Any], loadings: Floats) -> ScoreSums:
+def _cluster_sums(block: Block, scores: list[Any], loadings: Floats) -> ScoreSums:
     weights, sums = block.get("weights", 1.0), []
-    for (q, *fit), loading in zip(fits, loadings, strict=True):
-        scores = block.exog.T * (weights * (q - (residuals(block, *fit) < 0)))
-        labels, by_cluster = sum_by_cluster(scores.T, block["groups"])
+    for (q, on_fit, *fit), loading in zip(scores, loadings, strict=True):
+        values = residuals(block, *fit)
+        signed = weights * np.where(values == 0, on_fit, q - (values < 0))
+        labels, by_cluster = sum_by_cluster(block.exog * signed[:, None], block["groups"])
         sums.append(by_cluster @ loading.T)
     return ScoreSums(clusters=((labels, np.hstack(sums)),))
+
+
+def _balanced_scores(process: Process) -> tuple[Floats, Floats]:
+    """Score rows on the fit so that all scores sum to zero, and give them the model's variance.
+
+    Counting them as above the fit would turn tied responses into a drift that all clusters share.
+    """
+    on_fit, unsigned = [], []
+    for q, fit in zip(process.levels, process.fits, strict=True):
+        others, weight, gram = total(process.whitened.source, _sums_on_fit, q, *fit)
+        on_fit.append(np.clip(-others / (weight or np.inf), q - 1, q))
+        unsigned.append(q * (1 - q) * process.whiten(gram))
+    return np.array(on_fit), np.array(unsigned)
+
+
+def _sums_on_fit(block: Block, q: float, point: Floats, rounding: float) -> tuple[Any, ...]:
+    values, weights = residuals(block, point, rounding), block.get("weights", np.ones(len(block)))
+    on = values == 0
+    rows = block.exog[on] * weights[on, None]
+    return weights @ (~on * (q - (values < 0))), weights[on].sum(), rows.T @ rows
 
 
 def estimate(process: Process, cov_type: str) -> Sandwich | ClusterSandwich:
@@ -86,8 +113,10 @@ def estimate(process: Process, cov_type: str) -> Sandwich | ClusterSandwich:
     values[singular] = np.inf
     breads = vectors / values[:, None] @ _flipped(vectors)
     failures = {int(k): no_errors(levels[k], reason) for k in np.flatnonzero(singular)}
-    if cov_type in CLUSTERED:
-        return ClusterSandwich(levels, failures, breads, process)
+    if cov_type == "cluster":
+        return ClusterSandwich(levels, failures, breads, process, *_balanced_scores(process))
+    if cov_type == "cluster_ker":
+        return ClusterSandwich(levels, failures, breads, process, levels, np.zeros_like(breads))
     if cov_type in _FIXED_RULES:
         return Sandwich(levels, failures, breads, process.score_gram)
     # Each level's own meat goes into its bread. The levels keep the correlation that the model

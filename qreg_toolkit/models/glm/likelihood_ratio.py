@@ -58,8 +58,8 @@ def _check_nested(small: Any, large: Any, frees_alpha: bool) -> None:
         for name in ("endog", "weights")
     ):
         raise InputError(
-            f"The fits must share their responses and weights, but these differ ({small.nobs:,} and "
-            f"{large.nobs:,} rows). A missing value may have dropped a row from only one."
+            f"The fits must share their responses and weights, but these differ ({small.nobs:,} "
+            f"and {large.nobs:,} rows). A missing value may have dropped a row from only one."
         )
     # A combination of the smaller design, and the change of offset, must add nothing to the larger.
     whitened = small.model.whitened()

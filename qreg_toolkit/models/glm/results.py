@@ -1,7 +1,8 @@
 """The results of a GLM: predictions, bands and the summary."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,9 @@ from ..model import total_offset
 from .likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from .statistics import GLMStatistics
 from .uncertainty import mixed_quantiles, plausible_spreads
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _COVERAGE_IN_SUMMARY = 0.9
 
@@ -161,6 +165,25 @@ class GLMResults(GLMStatistics, Results):
         columns = ["mean", "std_error", "conf_low", "conf_high"]
         return self._by_row(data, self.prediction_roles, limits, columns)
 
+    def plot_mean(
+        self,
+        x: Any = None,
+        *,
+        alpha: float = 0.05,
+        at: Mapping[str, Any] | None = None,
+        by: Any = None,
+        ax: "Axes | None" = None,
+        points: bool = True,
+    ) -> "Axes":
+        """Plot the mean between its 1 − `alpha` confidence limits; the rest as `plot_bands`."""
+        from ...display.mean_limits import plot_mean
+
+        def limits(frame: pd.DataFrame) -> pd.DataFrame:
+            return self.mean_conf_int(frame, alpha=alpha).drop(columns="std_error")
+
+        level = 1 - check_probability(alpha, "alpha")
+        return plot_mean(self.sample, limits, level, x, at, by, ax, points)
+
     @property
     def resid_pearson(self) -> pd.Series:
         """Residuals over their standard deviation at dispersion 1."""
@@ -237,9 +260,8 @@ class GLMResults(GLMStatistics, Results):
             notes.append("The counts are not overdispersed, so α is 0: the Poisson model.")
         if "var_weights" in self.sample.role_columns and family.discrete and not family.averaged:
             notes.append("The weights multiply the log-likelihood; a count's spread ignores them.")
-        if family.discrete or (family.name == "tweedie" and self.df_resid > 0 < self.dispersion):
-            arguments = family, self._coefficients, self.dispersion
-            sums = total(self.model.source(), _sum_coverage, *arguments)
+        if family.discrete:
+            sums = total(self.model.source(), _sum_coverage, family, self._coefficients)
             attained, seen = np.array(sums) / self.model.n_observations
             notes.append(
                 f"With its ends included, the {_COVERAGE_IN_SUMMARY:.0%} band attains "
@@ -259,12 +281,8 @@ def _band(law: Distribution, levels: Floats) -> tuple[Floats, Floats, Floats]:
     return lower, upper, law.cdf(upper) - law.cdf_below(lower)
 
 
-def _sum_coverage(
-    block: Block, family: Family, coefficients: Floats, dispersion: float
-) -> tuple[float, float]:
-    law = plug_in(
-        family, family.mean(linear_predictor(block, coefficients)), dispersion, **_sizes(block)
-    )
+def _sum_coverage(block: Block, family: Family, coefficients: Floats) -> tuple[float, float]:
+    law = plug_in(family, family.mean(linear_predictor(block, coefficients)), 1.0, **_sizes(block))
     lower, upper, attained = _band(law, band_levels(_COVERAGE_IN_SUMMARY))
     y, counts = block["endog"] * block.get("trials", 1.0), block.get("freq_weights", 1.0)
     # Shares of trials and averages of counts meet the ends only to rounding.

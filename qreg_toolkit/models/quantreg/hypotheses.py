@@ -156,7 +156,7 @@ class QuantileHypotheses(QuantileUncertainty):
         small = theirs.exog["mean"] @ model.whitened().to_original
         if small.shape[1] >= large.shape[1]:
             raise InputError(
-                "The restricted model must have fewer coefficients: call larger.test_nested(smaller)."
+                "The restricted model must be the smaller one: call larger.test_nested(smaller)."
             )
         recipe = np.linalg.lstsq(large, small, rcond=None)[0]
         if np.linalg.norm(small - large @ recipe) > 1e-5 * np.linalg.norm(small):

@@ -68,13 +68,12 @@ class QuantRegResults(QuantileHypotheses):
         if self.n_clusters is not None and self.n_clusters < _FEW_CLUSTERS:
             notes.append(f"With {self.n_clusters} clusters, intervals tend to be too narrow.")
         beyond = self.nobs * np.minimum(levels, 1 - levels)
-        on_fit = self._quality.on - 3 * rank / self.nobs
         for affected, reason in (
             (
                 beyond < _FEW_BEYOND * rank,
                 f"fewer than {_FEW_BEYOND} rows a coefficient lie beyond",
             ),
-            (on_fit > 0.02, "many tied responses lie on"),
+            (self._process.tied, "many tied responses lie on"),
         ):
             if affected.any():
                 listed = ", ".join(f"{q:.10g}" for q in levels[affected])
@@ -98,7 +97,7 @@ class QuantRegResults(QuantileHypotheses):
         q : sequence of float, optional
             By default the fitted levels, or 0.1, 0.15, ..., 0.9 if only one was fitted.
         alpha : float
-            The pointwise band, and the one that holds at all levels at once, have level 1 − `alpha`.
+            The pointwise and the simultaneous band have level 1 − `alpha`.
         figure : Figure, optional
             An empty figure to draw in.
 

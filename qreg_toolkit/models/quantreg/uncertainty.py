@@ -81,7 +81,7 @@ class QuantileUncertainty(QuantileCoefficients):
         columns, failures = self.model.whitened().to_original, self._sampling.failures
         values, gaps = variances(columns, self._blocks), list(failures.values())
         rounding = self._process.rounding(self._process.points)
-        vanished = values <= np.outer(100 * rounding, np.hypot.reduce(columns, axis=1)) ** 2
+        vanished = values <= np.outer(rounding, np.hypot.reduce(columns, axis=1)) ** 2
         vanished &= self.estimates["kept"]
         for k in np.flatnonzero(vanished.any(axis=1)):
             gaps.append(

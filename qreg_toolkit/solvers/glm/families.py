@@ -274,8 +274,12 @@ class NegativeBinomial(Family):
     def deviance(self, y: Floats, mean: Floats) -> Floats:
         if (alpha := self.parameter) == 0:
             return Poisson(self.link).deviance(y, mean)
-        log_ratio = np.log1p(alpha * y) - np.log1p(alpha * mean)
-        return 2 * (_y_log_ratio(y, mean) - (y + 1 / alpha) * log_ratio)
+        return self._deviance(y, mean, np.log1p(alpha * y) - np.log1p(alpha * mean))
+
+    def _deviance(self, y: Floats, mean: Floats, log_ratio: Floats) -> Floats:
+        """Take log((y + θ) / (μ + θ)); the usual form would cancel for large counts."""
+        excess = (y - mean) / (mean * (1 + self.parameter * y))
+        return 2 * (y * np.log1p(np.maximum(excess, _EPSILON - 1)) - log_ratio / self.parameter)
 
     def terms(
         self, y: Floats, eta: Floats, var_weights: Floats | None, curvature: Curvature
@@ -290,7 +294,7 @@ class NegativeBinomial(Family):
         log_count, value, slope, bend = _count_terms(y, theta, var_weights)
         log_ratio, inverse = log_count - np.log1p(mean / theta), 1 / (mean + theta)
         gap, size = (y - mean) * inverse, y + theta
-        deviance = 2 * (_y_log_ratio(y, mean) - size * log_ratio)
+        deviance = self._deviance(y, mean, log_ratio)
         terms = self._terms_at(y, eta, mean, curvature, deviance).times(var_weights)
         score = (w * theta) * (log_ratio - gap) + slope
         terms = terms._replace(objective=terms.objective - 2 * value, shape_score=score)

@@ -9,10 +9,11 @@ import numpy as np
 from ...arguments import Floats
 from ...errors import EstimationError
 from ..blocks import Block, total
+from ..gram import weighted_gram
 from ..whitening import Whitened
 from .families import Binomial, Family, Poisson
 from .newton import TOLERANCE, Outcome, newton, solve_semidefinite
-from .passes import Problem, Sums, linear_predictor, variance_weights, weighted_gram
+from .passes import Problem, Sums, linear_predictor, variance_weights
 
 # A start on a subsample pays once that is at most a sixth of the rows.
 _LEAST_THINNING = 6
@@ -209,7 +210,7 @@ def _sum_working_response(
         moment = terms.curvature * (eta - block.get("offset", 0.0))
         if share:
             moment += terms.score
-        return weighted_gram(block.exog, terms.curvature), moment @ block.exog
+        return weighted_gram(block, terms.curvature), moment @ block.exog
 
 
 def _sum_excess_variance(

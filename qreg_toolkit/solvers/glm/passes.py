@@ -7,10 +7,9 @@ import numpy as np
 
 from ...arguments import Floats
 from ..blocks import ArrayRows, Block, RowSource, total
+from ..gram import weighted_gram
 from .families import Curvature, Family, RowTerms
 
-# A weighted copy of this many cells stays in the processor's cache while it is multiplied.
-_GRAM_CELLS = 1 << 16
 _ARRAYS = ("endog", "offset", "weights", "freq_weights", "var_weights")
 
 
@@ -91,27 +90,12 @@ def row_terms(block: Block, family: Family, coefficients: Floats, curvature: Cur
         return family.terms(block["endog"], eta, variance_weights(block), curvature)
 
 
-def weighted_gram(exog: Floats, weights: Floats) -> Floats:
-    """Return XᵀWX, fastest for a column-major design."""
-    columns, width = exog.T, exog.shape[1]
-    gram, size = np.zeros((width, width)), max(_GRAM_CELLS // max(width, 1), 1024)
-    roots = np.sqrt(weights) if weights.min() >= 0 else None
-    for start in range(0, len(weights), size):
-        rows = slice(start, start + size)
-        if roots is None:
-            gram += (columns[:, rows] * weights[rows]) @ columns[:, rows].T
-        else:
-            scaled = columns[:, rows] * roots[rows]
-            gram += scaled @ scaled.T
-    return gram
-
-
 def _sum_terms(block: Block, family: Family, coefficients: Floats, curvature: Curvature) -> tuple:
     terms, exog = row_terms(block, family, coefficients, curvature), block.exog
     with np.errstate(all="ignore"):
         terms = terms.times(block.get("freq_weights"))
         score = terms.score @ exog
-        second = weighted_gram(exog, terms.curvature) if curvature else np.zeros(())
+        second = weighted_gram(block, terms.curvature) if curvature else np.zeros(())
         if family.has_shape:
             score = np.append(score, terms.shape_score.sum())
             if curvature:

@@ -41,6 +41,18 @@ class Designs:
         return replace(self.parts[part], source=View.of(self.source, part, **arrays))
 
 
+def block_diagonal(matrices: Iterable[Floats]) -> Floats:
+    """Join one matrix for each part; scipy's ``block_diag`` takes longer than a small pass."""
+    listed = list(matrices)
+    joined = np.zeros(tuple(map(sum, zip(*(matrix.shape for matrix in listed), strict=True))))
+    row = column = 0
+    for matrix in listed:
+        height, width = matrix.shape
+        joined[row : row + height, column : column + width] = matrix
+        row, column = row + height, column + width
+    return joined
+
+
 def design(block: Block, part: str) -> Floats:
     return block.get(f"{part}_exog", block.exog)
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ...arguments import Floats
 from ..blocks import Block, total
@@ -18,7 +17,7 @@ from ..glm.families import Curvature
 from ..glm.newton import newton
 from ..glm.passes import Problem, Sums
 from ..gram import weighted_gram
-from .designs import PARTS, ByPart, Designs, case_weights, part_blocks, predictor
+from .designs import PARTS, ByPart, Designs, block_diagonal, case_weights, part_blocks, predictor
 from .laws import Law, Terms
 
 # Rows are taken in pieces whose temporary arrays stay in the processor's cache.
@@ -43,7 +42,7 @@ def maximise(
     log_variance, weight = total(designs.source, _sum_log_scale, law, designs.on_source(start))
     # The mean moves in units of the errors, so that the iteration is the same in any units.
     units = {"mean": np.exp(log_variance / weight / 2)}
-    basis = block_diag(*(free[part] * units.get(part, 1.0) for part in start))
+    basis = block_diagonal(free[part] * units.get(part, 1.0) for part in start)
     problem = _Joint(
         designs.source,
         basis,
@@ -63,7 +62,7 @@ def maximise(
 
 def stack_penalties(point: ByPart, penalties: ByPart) -> Floats:
     """Return one penalty matrix for the coefficients of all parts, end to end."""
-    return block_diag(*(penalties.get(part, np.zeros((len(point[part]),) * 2)) for part in point))
+    return block_diagonal(penalties.get(part, np.zeros((len(point[part]),) * 2)) for part in point)
 
 
 def likelihood_sums(designs: Designs, law: Law, point: ByPart, curvature: Curvature) -> Sums:
@@ -71,7 +70,7 @@ def likelihood_sums(designs: Designs, law: Law, point: ByPart, curvature: Curvat
     objective, score, second = total(
         designs.source, _sum_terms, law, designs.on_source(point), curvature
     )
-    basis = block_diag(*(designs.parts[part].transform for part in point))
+    basis = block_diagonal(designs.parts[part].transform for part in point)
     with np.errstate(all="ignore"):
         return Sums(objective, 0.0, score @ basis, curvature and basis.T @ second @ basis)
 

@@ -38,7 +38,7 @@ class Smoother:
         return self.method == "knn" or self.k <= _LARGEST_EXACT or len(self.y) <= _FEW_ROWS
 
     def take(self, rows: Integers, y: Floats) -> Self:
-        """Return the smoother of some rows of another response, with neighbourhoods of the same reach."""
+        """Return the smoother of some rows of `y`, with neighbourhoods of the same reach."""
         k = min(self.k, max(round(self.k * len(rows) / len(self.y)), 8), len(rows))
         weights = None if self.weights is None else self.weights[rows]
         return type(self)(self.method, k, self.points[rows], y[rows], weights)

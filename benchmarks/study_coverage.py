@@ -1,0 +1,121 @@
+"""Coverage of quantile regression intervals, and the size of its tests, by simulation.
+
+Run ``python -m benchmarks.study_coverage [REPLICATIONS]``. An interval that a method cannot give
+counts as a miss, and a test that it cannot make as a rejection.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+import qreg_toolkit as qt
+
+LEVELS = [0.5, 0.9]
+SIZES = (200, 1000)
+METHODS = ("adaptive", "nid", "ker")
+Array = np.ndarray
+
+# Each is x, and (a, b, the law of e) in y = 1 + x + (a + b·x)·e.
+DESIGNS: dict[str, tuple[Callable[..., Array], float, float, Any]] = {
+    "constant variance": (lambda rng, n: rng.normal(size=n), 1, 0, stats.norm()),
+    "two groups": (lambda rng, n: 1.0 * (np.arange(n) < n // 5), 1, 4, stats.norm()),
+    "lognormal x": (lambda rng, n: rng.lognormal(size=n), 0.1, 1, stats.norm()),
+    "t₃ noise": (lambda rng, n: rng.uniform(0, 2, n), 1, 1, stats.t(3)),
+}
+
+
+def with_constant(x: Array) -> Array:
+    return np.c_[np.ones(len(x)), x]
+
+
+def covers(fit: Any, slopes: Array, **options: Any) -> Array:
+    """Say at each level whether the interval for the first slope holds the truth."""
+    limits = fit.conf_int(**options).to_numpy().reshape(len(fit.levels), -1, 2)[:, 1]
+    return (limits[:, 0] <= slopes) & (slopes <= limits[:, 1])
+
+
+def rejects(fit: Any) -> bool:
+    try:
+        return fit.test_equal_slopes().pvalue < 0.05
+    except qt.EstimationError:
+        return True
+
+
+def independent_rows(replications: int) -> Iterator[list[Any]]:
+    misses = []
+    for seed, (name, n) in enumerate(product(DESIGNS, SIZES)):
+        rng, (predictor, a, b, law) = np.random.default_rng([2027, seed]), DESIGNS[name]
+        slopes, hits = 1 + b * law.ppf(LEVELS), []
+        for _ in range(replications):
+            x = predictor(rng, n)
+            model = qt.QuantReg(1 + x + (a + b * x) * law.rvs(n, rng), with_constant(x))
+            hits.append([covers(model.fit(LEVELS, cov_type=c), slopes) for c in METHODS])
+        for q, shares in zip(LEVELS, 100 * np.mean(hits, axis=0).T, strict=True):
+            misses.append(np.abs(shares - 95))
+            yield [name, n, str(q), *shares]
+    yield ["mean distance from 95", "", "", *np.mean(misses, axis=0)]
+
+
+def wrong_model(replications: int) -> Iterator[list[Any]]:
+    """Fit a line to a parabola, whose best line has slope 0 by symmetry."""
+    for n in SIZES:
+        rng, hits = np.random.default_rng([2028, n]), []
+        for _ in range(replications):
+            x = rng.uniform(-2, 2, n)
+            model = qt.QuantReg(x * x + rng.normal(size=n), with_constant(x))
+            hits.append([covers(model.fit(LEVELS, cov_type=c), np.zeros(2)) for c in METHODS])
+        for q, shares in zip(LEVELS, 100 * np.mean(hits, axis=0).T, strict=True):
+            yield [n, str(q), *shares]
+
+
+def equal_slopes(replications: int) -> Iterator[list[Any]]:
+    for n, (count, levels) in product(SIZES, [(1, [0.1, 0.5, 0.9]), (3, [0.25, 0.5, 0.75])]):
+        rng, found = np.random.default_rng([2029, n, count]), []
+        for _ in range(replications):
+            x = rng.normal(size=(n, count))
+            model = qt.QuantReg(x.sum(axis=1) + rng.normal(size=n), with_constant(x))
+            found.append([rejects(model.fit(levels, cov_type=c)) for c in METHODS[:2]])
+        yield [n, count, ", ".join(map(str, levels)), *100 * np.mean(found, axis=0)]
+
+
+def clusters(replications: int) -> Iterator[list[Any]]:
+    """Ten rows a cluster, which share half the variance of the error and of (log) x."""
+    for count, varying in product((30, 100), (False, True)):
+        rng, hits = np.random.default_rng([2030, count, varying]), []
+        groups, slopes = np.repeat(np.arange(count), 10), 1 + varying * stats.norm.ppf(LEVELS)
+        for _ in range(replications):
+            shared, own = rng.normal(size=(2, count)), rng.normal(size=(2, len(groups)))
+            x, error = (shared[:, groups] + own) / np.sqrt(2)
+            x = np.exp(x) if varying else x
+            y = 1 + x + (0.1 + x if varying else 1) * error
+            model = qt.QuantReg(y, with_constant(x), groups=groups)
+            methods = ("cluster", "cluster_ker", "adaptive")
+            hits.append([covers(model.fit(LEVELS, cov_type=c), slopes) for c in methods])
+        for q, shares in zip(LEVELS, 100 * np.mean(hits, axis=0).T, strict=True):
+            yield ["lognormal x" if varying else "constant variance", count, str(q), *shares]
+
+
+def show(title: str, headings: Sequence[str], rows: Iterable[list[Any]]) -> None:
+    print(f"\n{title}\n\n| {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) - 1)}")
+    for row in rows:
+        cells = [f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main(replications: int = 2000) -> None:
+    warnings.simplefilter("ignore", qt.QregWarning)
+    show("Coverage, %", ["Design", "n", "q", *METHODS], independent_rows(replications))
+    show("Coverage of a wrong model, %", ["n", "q", *METHODS], wrong_model(replications))
+    headings = ["n", "Slopes", "Levels", *METHODS[:2]]
+    show("Size of the 5% equal-slopes test, %", headings, equal_slopes(replications))
+    headings = ["Design", "Clusters", "q", "cluster", "cluster_ker", "adaptive"]
+    show("Coverage with clusters, %", headings, clusters(replications))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
