@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..arguments import Floats, Integers, check_levels
-from ..compiled import vector_kernel
+from ..compiled import kernel, vector_kernel
 from ..errors import InputError
 from ..parallel import row_slices
 from . import quadrature
@@ -52,9 +52,11 @@ class QuantileGrid(Distribution):
             )
         self.tie = _TIE * np.maximum(np.abs(grid[:, 0]), np.abs(grid[:, -1]))
         if len(uneven := np.flatnonzero(_least_steps(grid) <= self.tie)):
-            grid[uneven] = rearranged = np.sort(grid[uneven], axis=1)
-            if np.any(_least_steps(rearranged) <= self.tie[uneven]):
+            rearranged = np.sort(grid[uneven], axis=1)
+            self.tie[uneven] = _TIE * np.abs(rearranged[:, [0, -1]]).max(axis=1)
+            if _join_ties(rearranged, self.tie[uneven]):
                 self.support_kind = "mixed"
+            grid[uneven] = rearranged
         self._set_rows(quantiles=grid)
         self.scores = special.ndtri(self.levels)
         self.lower_slope = self._tail_slope(grid, self.scores)
@@ -241,6 +243,28 @@ def _least_steps(grid: Floats) -> Floats:
             step = min(step, grid[i, j + 1] - grid[i, j])
         least[i] = step
     return least
+
+
+@kernel
+def _join_ties(grid: Floats, tie: Floats) -> bool:
+    """Give each run of tied values in the sorted rows one value, and say if there was any.
+
+    That is a short decimal if one is as near as rounding, so that counts come out whole.
+    """
+    found = False
+    for i in range(grid.shape[0]):
+        row, start = grid[i], 0
+        while start < len(row):
+            stop = start + 1
+            while stop < len(row) and row[stop] - row[stop - 1] <= tie[i]:
+                stop += 1
+            if stop - start > 1:
+                found, value = True, row[(start + stop) // 2]
+                scale = 10.0 ** min(max(np.floor(-np.log10(tie[i])) - 3, 0), 22)
+                short = np.rint(value * scale) / scale + 0.0
+                row[start:stop] = short if abs(short - value) <= tie[i] else value
+            start = stop
+    return found
 
 
 @vector_kernel
