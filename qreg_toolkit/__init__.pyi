@@ -21,3 +21,5 @@ from .models.local import local as local
 from .models.mean_variance import mean_variance as mean_variance
 from .models.quantreg import QuantReg as QuantReg
 from .models.quantreg import quantreg as quantreg
+
+__version__: str

@@ -62,6 +62,14 @@ def check_count(value: Any, name: str, *, least: int = 1) -> int:
     return int(value)
 
 
+def check_positive(value: Any, name: str) -> float:
+    """Return a finite number above 0."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and 0 < value < np.inf):
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
 def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     """Return `value` if it is one of `choices`."""
     if isinstance(value, str) and value in choices:

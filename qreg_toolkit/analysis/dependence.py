@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import Seed, as_generator, check_choice, check_count, check_probability
-from ..design.variables import Variable, check_positive, read_pair
+from ..arguments import (
+    Seed,
+    as_generator,
+    check_choice,
+    check_count,
+    check_positive,
+    check_probability,
+)
+from ..design.variables import Variable, read_pair
 from ..display.dependence import Side, plot_dependence
 from ..errors import InputError
 from ..inference.independence import TEST_CELLS, independence_pvalue, significant_places

@@ -1,6 +1,5 @@
 """A formula's variables, each as one vector, for methods that need no design matrix."""
 
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,10 +69,3 @@ def _variable(factor: Expression, values: Any, state: State, columns: Columns) -
     kind = kind_of(columns[factor.bare]) if factor.bare else "number"
     numbers = np.ascontiguousarray(values, np.float64).reshape(-1)
     return Variable(factor.name, numbers, tuple(state.get("levels", ())), kind)
-
-
-def check_positive(value: Any, name: str) -> float:
-    """Return a finite number above 0."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise InputError(f"{name} must be a positive number, not {value!r}.")
-    return float(value)

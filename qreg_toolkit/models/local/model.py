@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...arguments import check_choice, check_count
+from ...arguments import check_choice, check_count, check_positive
 from ...design import Sample
-from ...design.variables import check_positive, predictor_variables
+from ...design.variables import predictor_variables
 from ...errors import InputError
 from ...solvers.glm import FAMILIES, Family, make_family
 from ...solvers.neighbours import KERNELS, Neighbours, SortedRows, Window
