@@ -25,7 +25,9 @@ R_EXACT = {
     "R fn": _EACH_LEVEL.format("rq.fit.fnb"),
     "R br": _EACH_LEVEL.format("rq.fit.br"),
 }
-R_SPARSE = "sapply(q, function(tau) quantreg::rq.fit.sfn(sparse, y, tau)$coefficients)"
+# Every solver starts from the same dense matrix.
+R_SPARSE = """{sparse <- SparseM::as.matrix.csr(x)
+               sapply(q, function(tau) quantreg::rq.fit.sfn(sparse, y, tau)$coefficients)}"""
 R_CONQUER = """if (length(q) == 1) conquer::conquer(slopes, y, q)$coeff
                else conquer::conquer.process(slopes, y, q)$coeff"""
 
@@ -59,7 +61,6 @@ def run_in_r(call: str, work: Workload, limit: float) -> Run | None:
     code = f"""
         set.seed(1)
         {"slopes <- x[, -1, drop = FALSE]" * ("slopes" in call)}
-        {"sparse <- SparseM::as.matrix.csr(x)" * ("sparse" in call)}
         loadNamespace("{"conquer" if "conquer" in call else "quantreg"}")
         seconds <- best_time(answer <- suppressWarnings({call}), {BUDGET})
         list(seconds = seconds, coefficients = as.vector(answer))

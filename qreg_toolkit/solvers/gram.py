@@ -3,21 +3,24 @@
 import numpy as np
 
 from ..arguments import Floats
-from ..compiled import vector_kernel
+from ..compiled import kernel, vector_kernel
 from ..parallel import row_slices, single_threaded_blas
 from .blocks import Block
 
 # BLAS spends longer packing a narrow matrix than multiplying it.
 _NARROW = 40
 _CHUNK = 512
+# Below this share of cells that are not zero, as among many dummies, it pays to skip the zeros.
+_SPARSE = 0.06
 
 
 def weighted_gram(block: Block, weights: Floats | None = None) -> Floats:
     """Return X'WX for a block, with one weight of either sign for each of its rows."""
     width = len(block.columns)
-    if width <= _NARROW:
+    if width <= _NARROW or is_sparse(block.exog):
         weights = np.ones(len(block)) if weights is None else np.require(weights, float, "CW")
-        return _narrow_gram(block.columns, block.start, weights)
+        sum_products = _narrow_gram if width <= _NARROW else _sparse_gram
+        return sum_products(block.columns, block.start, weights)
     columns, gram = block.exog.T, np.zeros((width, width))
     with single_threaded_blas():
         if weights is None:
@@ -26,6 +29,35 @@ def weighted_gram(block: Block, weights: Floats | None = None) -> Floats:
         for rows in row_slices(len(block), 4 * _CHUNK):
             scaled = columns[:, rows] * (np.sqrt(weights[rows]) if symmetric else weights[rows])
             gram += scaled @ (scaled if symmetric else columns[:, rows]).T
+    return gram
+
+
+def is_sparse(exog: Floats) -> bool:
+    """Judge by a few rows whether a design is mostly zeros."""
+    few = exog[:: len(exog) // 16 + 1]
+    return np.count_nonzero(few) < _SPARSE * few.size
+
+
+@kernel
+def _sparse_gram(columns: Floats, start: int, weights: Floats) -> Floats:
+    """List each row's columns that are not zero, and sum the products of those alone."""
+    p = len(columns)
+    gram, used = np.zeros((p, p)), np.empty((_CHUNK, p), np.int32)
+    for begin in range(0, len(weights), _CHUNK):
+        low, size = start + begin, min(_CHUNK, len(weights) - begin)
+        counts = np.zeros(size, np.int64)
+        for j in range(p):
+            column = columns[j, low : low + size]
+            for i in range(size):
+                if column[i] != 0:
+                    used[i, counts[i]] = j
+                    counts[i] += 1
+                    scaled = weights[begin + i] * column[i]
+                    for k in used[i, : counts[i]]:
+                        gram[j, k] += scaled * columns[k, low + i]
+    for j in range(p):
+        for k in range(j):
+            gram[k, j] = gram[j, k]
     return gram
 
 

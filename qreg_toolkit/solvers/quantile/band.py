@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from ...arguments import Floats, Integers
 from ..blocks import Block, RowSource, pick_rows, total
-from ..gram import weighted_gram
+from ..gram import is_sparse, weighted_gram
 from ..whitening import Whitened
 from .dense import DenseProblem, lowest_fit, uncertified
 from .kernels import scan_rows
@@ -57,7 +57,7 @@ class BandSolver:
         share = min(40 / self.size, 0.2)
         pilot = np.concatenate(source.map(_pilot_rows, share), axis=1)
         self.pilot_exog, self.pilot_endog, self.pilot_reach = pilot[:-2].T, pilot[-2], pilot[-1]
-        self.sparse = source.n_columns > 50 and np.mean(self.pilot_exog != 0) < 0.1
+        self.sparse = source.n_columns > 50 and is_sparse(self.pilot_exog)
 
     def on(self, source: RowSource) -> "BandSolver":
         """Return a solver for the same design with another response."""
