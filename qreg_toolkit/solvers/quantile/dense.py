@@ -40,16 +40,23 @@ class DenseProblem:
     low: Floats | None = None
 
     def solve(
-        self, levels: Floats, start: Floats | None = None, basis: Integers | None = None
+        self,
+        levels: Floats,
+        start: Floats | None = None,
+        basis: Integers | None = None,
+        sides: Floats | None = None,
     ) -> tuple[Floats, Integers] | None:
-        """Return each level's optimal point and basis, or None if the loss has no minimum."""
+        """Return each level's optimal point and basis, or None if the loss has no minimum.
+
+        `sides` is read and overwritten as in `walk`; with the basis, it gives the dual values.
+        """
         p, n = self.columns.shape
         points, bases = np.zeros((len(levels), p)), np.full((len(levels), p), FREE)
         if start is not None:
             points[0] = start
         if basis is not None:
             bases[0, : len(basis)] = basis
-        sides, done = np.zeros(n), 0
+        sides, done = np.zeros(n) if sides is None else sides, 0
         limit = _PIVOT_LIMIT * (p + 10) * len(levels)
         pivots = min(limit, max(_WORK_PER_CALL // ((p + 10) * n + 3 * p * p), p // 2, 4))
         for _ in range(-(-limit // pivots)):
