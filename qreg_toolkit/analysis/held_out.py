@@ -11,6 +11,8 @@ from ..design import Rows, Sample
 
 # A response can be this much more likely to recur at the same predictors than anywhere else.
 _CONCENTRATION = 10
+# New rows can repeat fitted ones this much more often than those repeat each other.
+_LEEWAY = 1.25
 
 
 def count_fitted_rows(sample: Sample, rows: Rows) -> int:
@@ -39,9 +41,19 @@ def count_fitted_rows(sample: Sample, rows: Rows) -> int:
     # The labels were reset, but known predictors come with known responses far too often.
     same_x = _occurrences(new_x, old_x)
     chances = (same_x * np.maximum(same_y, 1) / n_fitted)[same_x > 0]
-    always = n_matched == len(chances) and np.prod(np.minimum(chances, 1)) < 1e-9
-    expected = np.minimum(_CONCENTRATION * chances, 1).sum()
+    repeats = _repeat_rate(old_x, old)
+    always = n_matched == len(chances) and np.prod(np.clip(chances, repeats, 1)) < 1e-9
+    expected = np.minimum(np.maximum(_CONCENTRATION * chances, _LEEWAY * repeats), 1).sum()
     return n_matched if always or special.pdtrc(n_matched - 1, expected) < 1e-6 else 0
+
+
+def _repeat_rate(predictors: Any, rows: Any) -> float:
+    """Return how often a fitted row that shares its predictors with another shares y too.
+
+    New rows from the same source do so about as often, as when a product mostly has one price.
+    """
+    sharing = np.count_nonzero(pd.Series(predictors).duplicated(keep=False))
+    return np.count_nonzero(pd.Series(rows).duplicated(keep=False)) / max(sharing, 1)
 
 
 def _occurrences(values: Any, among: Any) -> Integers:

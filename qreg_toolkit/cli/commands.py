@@ -202,7 +202,8 @@ def compare(
             "-m",
             metavar="NAME",
             help="Repeat for each: quantreg, mean_variance, mean_variance_t, local, log_normal, "
-            "gamma_identity, probit, cloglog, or a GLM family. By default those that suit the response.",
+            "gamma_identity, probit, cloglog, or a GLM family. By default those that suit the "
+            "response.",
         ),
     ] = None,
     kind: Kind = None,

@@ -37,11 +37,16 @@ RUNNING_LEVELS = np.array([0.05, 0.5, 0.95])
 
 @dataclass(frozen=True)
 class Residuals:
-    """Normal quantile residuals `z`, with their weights and their places `x` along a predictor."""
+    """Normal quantile residuals `z`, with their weights and their places `x` along `axis`.
+
+    For a binary response, `chances` pairs the predicted chances with the outcomes.
+    """
 
     z: Floats
     weights: Floats
     x: Floats
+    axis: PredictorAxis
+    chances: tuple[Floats, Floats] | None = None
 
     @cached_property
     def size(self) -> float:
@@ -69,7 +74,7 @@ class Residuals:
 
 
 def draw_diagnostics(
-    residuals: Residuals, axis: PredictorAxis, figure: "Figure | None", *, spare_panel: bool
+    residuals: Residuals, figure: "Figure | None", *, spare_panel: bool
 ) -> "tuple[Figure, Axes | None]":
     """Draw the four panels; return the figure, and a wide empty panel under them if asked."""
     rows = 2 + spare_panel
@@ -78,12 +83,10 @@ def draw_diagnostics(
 
         figure = plt.figure(figsize=(8.4, 3.2 * rows), layout="constrained")
     cells = figure.add_gridspec(rows, 2)
-    pit, worm, calibration, along = (style_axes(figure.add_subplot(cells[i])) for i in range(4))
-    draw_pit_histogram(pit, residuals)
-    draw_worm(worm, residuals)
-    draw_calibration(calibration, residuals)
-    draw_along(along, residuals, axis)
-    add_note(calibration, "Grey: the pointwise 95% range for a right model.")
+    axes = [style_axes(figure.add_subplot(cells[i])) for i in range(len(PANELS))]
+    for ax, draw in zip(axes, PANELS.values(), strict=True):
+        draw(ax, residuals)
+    add_note(axes[2], "Grey: the pointwise 95% range for a right model.")
     return figure, style_axes(figure.add_subplot(cells[2, :])) if spare_panel else None
 
 
@@ -123,6 +126,10 @@ def draw_worm(ax: "Axes", residuals: Residuals) -> None:
 
 def draw_calibration(ax: "Axes", residuals: Residuals) -> None:
     """Draw the share of the data below each predicted quantile."""
+    if residuals.chances is not None:
+        # A model that ignores the predictors would pass that check for a binary response.
+        draw_reliability(ax, *residuals.chances, residuals.weights)
+        return
     levels = np.linspace(0, 1, 201)
     margin = residuals.margin(levels)
     ax.fill_between(levels, levels - margin, levels + margin, color=PALE, linewidth=0)
@@ -132,8 +139,25 @@ def draw_calibration(ax: "Axes", residuals: Residuals) -> None:
     label_axes(ax, "Quantile level", "Share of the data below", "Calibration")
 
 
-def draw_along(ax: "Axes", residuals: Residuals, axis: PredictorAxis) -> None:
+def draw_reliability(ax: "Axes", chances: Floats, outcomes: Floats, weights: Floats) -> None:
+    """Draw how often the event happened, in groups of rows with similar predicted chances."""
+    count = int(np.clip(len(chances) ** 0.5 / 2, 1, 15))
+    cuts = np.unique(np.quantile(chances, np.arange(1, count) / count))
+    groups = np.unique(np.searchsorted(cuts, chances), return_inverse=True)[1]
+    total = np.bincount(groups, weights)
+    predicted, observed = (np.bincount(groups, weights * v) / total for v in (chances, outcomes))
+    margin = CRITICAL * np.sqrt(np.bincount(groups, weights**2 * chances * (1 - chances))) / total
+    low, high = np.clip([predicted - margin, predicted + margin], 0, 1)
+    ax.vlines(predicted, low, high, color=PALE, linewidth=6, zorder=1)
+    top = min(1, 1.05 * max(high.max(), observed.max())) or 1
+    ax.plot([0, top], [0, top], color=GREY, linewidth=0.8)
+    ax.plot(predicted, observed, color=BLUE, marker="o", markersize=4)
+    label_axes(ax, "Predicted chance", "Observed share", "Calibration")
+
+
+def draw_along(ax: "Axes", residuals: Residuals) -> None:
     """Draw the residuals along a predictor, with their quantiles in slices of it."""
+    axis = residuals.axis
     axis.label(ax)
     kept = thin(len(residuals.z))
     x = residuals.x[kept] + axis.jitter(len(kept))
@@ -148,7 +172,7 @@ def draw_along(ax: "Axes", residuals: Residuals, axis: PredictorAxis) -> None:
     centres, quantiles = [], []
     for number in np.flatnonzero(np.bincount(slices)):
         own = slices == number
-        part = Residuals(residuals.z[own], residuals.weights[own], residuals.x[own])
+        part = Residuals(residuals.z[own], residuals.weights[own], residuals.x[own], axis)
         centres.append(np.median(part.x))
         quantiles.append(part.quantiles(RUNNING_LEVELS))
     for expected in special.ndtri(RUNNING_LEVELS):
@@ -158,6 +182,14 @@ def draw_along(ax: "Axes", residuals: Residuals, axis: PredictorAxis) -> None:
     lines = ax.plot(centres, running, color=VERMILION, linestyle=line, marker="o", markersize=3.5)
     add_legend(ax, lines[:1], [escape_plot("5%, 50% and 95% quantiles")], loc="lower right")
     label_axes(ax, y="Quantile residual", title="Residuals")
+
+
+PANELS = {
+    "PIT histogram": draw_pit_histogram,
+    "Worm plot": draw_worm,
+    "Calibration": draw_calibration,
+    "Residuals": draw_along,
+}
 
 
 def _scatter_within(

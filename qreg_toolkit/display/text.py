@@ -93,6 +93,12 @@ def format_column(values: Iterable[Any], digits: int = DIGITS) -> list[str]:
     return [format_value(cell, digits, trim=trim) for cell in cells]
 
 
+def format_list(items: Iterable[Any], conjunction: str = "and") -> str:
+    """Write "a, b and c"."""
+    *others, last = map(str, items)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def one_line(text: Any) -> str:
     """Replace line breaks, tabs and terminal control codes by a space."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", str(text))

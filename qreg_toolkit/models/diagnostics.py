@@ -133,8 +133,9 @@ class Diagnostics(Predictions):
         if not known.any():
             raise InputError("The model gives none of these rows a distribution.")
         counts = self._predicts_counts and not self._has_binary_response and _are_counts(y)
-        residuals = Residuals(z[known], weights[known], places[known])
-        figure, spare = draw_diagnostics(residuals, axis, figure, spare_panel=counts)
+        chances = (repeated.mean()[known], y[each][known]) if self._predicts_chances else None
+        residuals = Residuals(z[known], weights[known], places[known], axis, chances)
+        figure, spare = draw_diagnostics(residuals, figure, spare_panel=counts)
         if counts:
             self.plot_rootogram(data, ax=spare)
         return figure
@@ -175,6 +176,15 @@ class Diagnostics(Predictions):
         some = rows.take(np.linspace(0, len(rows) - 1, 25).astype(int))
         quantiles = self._quantiles(some, np.array([0.05, 0.5, 0.95]))
         return _are_counts(quantiles[np.isfinite(quantiles)])
+
+    @property
+    def _predicts_chances(self) -> bool:
+        """Whether the response is 0 or 1, and the model allows nothing else."""
+        rows = self.sample.rows
+        if not (self._has_binary_response and _are_counts(np.asarray(rows.y))):
+            return False
+        law = self._distribution(rows.take(np.linspace(0, len(rows) - 1, 25).astype(int)))
+        return law.support_kind == "discrete" and not (law.sf(1.0) > 0).any()
 
     @property
     def _has_binary_response(self) -> bool:

@@ -54,7 +54,7 @@ class Plots(Diagnostics):
         from ..display.bands import plot_bands
 
         steps = self._predicts_counts
-        binary = steps and self._has_binary_response
+        binary = self._predicts_chances
         return plot_bands(
             self,
             x,

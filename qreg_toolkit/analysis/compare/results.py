@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ...arguments import Floats, Integers, check_choice
 from ...display.text import format_percent, format_value
@@ -16,16 +15,18 @@ from .folds import Split
 from .pool import Pool
 from .scores import RANKING, Averager
 from .subgroups import Subgroups, divide, find_weak_spots, tabulate
+from .verdict import far_by_one_row, paired_test, row_gaps, write_verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from ...display.residuals import Residuals
+
 _COLUMNS = ("pinball", "crps", "coverage", "width", "interval_score", "mse", "log_score")
-_ALPHA = 0.05
 _NO_LOG_SCORE = (
-    "These models' log scores are not comparable: a density cannot be set against point masses. "
-    'score="crps" also judges the whole distribution.'
+    "These models' log scores are not comparable: they must all give a density, or all a "
+    'probability to each value. score="crps" also judges the whole distribution.'
 )
 
 
@@ -51,9 +52,8 @@ class Comparison:
     ----------
     table : DataFrame
         By model: ``pinball``, ``crps``, ``coverage``, ``width``, ``interval_score``, ``mse``,
-        ``log_score`` for the models whose log scores are comparable,
-        and the ``difference`` from the best model in the
-        ranking score with its paired ``difference_se``.
+        ``log_score`` for the models whose log scores are comparable, and the ``difference`` from
+        the best model in the ranking score with its paired ``difference_se``.
     pinball_by_level : DataFrame
         Models × levels.
     best : str
@@ -144,42 +144,32 @@ class Comparison:
             two-sided ``p_value``.
         """
         score = self.score if score is None else score
-        best, averager = self._best_by(score), self._outcome.averager
-        found = {}
-        for name in self._having(score):
-            with np.errstate(invalid="ignore", divide="ignore"):
-                ours, theirs = self._values[name][score], self._values[best][score]
-                # Two ways to fit one model differ by rounding, which must not count as evidence.
-                gaps = np.where(np.isclose(ours, theirs, rtol=1e-9, atol=0), 0.0, ours - theirs)
-                gap, (error, df) = averager.mean(gaps), averager.error(gaps)
-                reach = special.stdtrit(df, 1 - _ALPHA / 2) * error
-                ratio = np.inf if gap == np.inf else gap and np.divide(gap, error)
-            pvalue = np.nan if name == best else 2 * special.stdtr(df, -abs(ratio))
-            found[name] = gap, error, gap - reach, gap + reach, pvalue
-        columns = ["difference", "std_error", "conf_low", "conf_high", "p_value"]
-        return pd.DataFrame(found, index=columns).T.reindex(self._means.index)
+        best = self._best_by(score)
+        found = {
+            name: paired_test(
+                row_gaps(self._values[name][score], self._values[best][score]),
+                self._outcome.averager,
+            )
+            for name in self._having(score)
+        }
+        found[best]["p_value"] = np.nan
+        return pd.DataFrame(found).T.reindex(self._means.index)
 
     @property
     def verdict(self) -> str:
         """A sentence that names the best model and says whether it wins clearly."""
-        others = self.differences().loc[[name for name in self._values if name != self.best]]
-        label = RANKING[self.score]
-        if others.empty:
-            return f"Only {self.best} was scored, so there is no winner to name."
-        close = others[~(others["p_value"] < _ALPHA)].sort_values("difference", kind="stable")
-        rival = (close if len(close) else others)["difference"].fillna(np.inf).idxmin()
-        gap, error = (format_value(value, 3) for value in others.loc[rival].iloc[:2])
-        margin = f"{gap}, with a standard error of {error}"
-        if close.empty:
-            return (
-                f"{self.best} is the clear winner by {label}: the next best, {rival}, is behind "
-                f"by {margin}."
-            )
-        also = f" Nor is the gap clear for {', '.join(close.index.drop(rival))}."
-        return (
-            f"There is no clear winner: {self.best} has the lowest {label}, but {rival} "
-            f"is behind by only {margin}." + also * (len(close) > 1)
-        )
+        others = [name for name in self._values if name != self.best]
+        outliers, best = {}, self._values[self.best][self.score]
+        for name in others:
+            place = far_by_one_row(self._values[name][self.score], best, self._outcome.averager)
+            if place is not None:
+                outliers[name] = self._pool.index[self._outcome.rows[place]]
+        gaps = self.differences().loc[others]
+        return write_verdict(self.best, self._label(self.score), gaps, outliers)
+
+    def _label(self, score: str) -> str:
+        binary = score == "crps" and all(fit._predicts_chances for fit in self.models.values())
+        return "Brier score" if binary else RANKING[score]
 
     def subgroups(self, by: Any = None, *, bins: Any = 10) -> pd.DataFrame:
         """Describe each model's band within subgroups, or along a number or a date.
@@ -257,7 +247,7 @@ class Comparison:
             ("Rows scored", self.nobs),
             ("Weights", self._outcome.weight_names or "none"),
         ]
-        table, label = self.table.loc[list(self._values)], RANKING[self.score]
+        table, label = self.table.loc[list(self._values)], self._label(self.score)
         scores = table.filter(["pinball", "crps", "mse", "log_score"])
         scores = scores.assign(behind=table["difference"], se=table["difference_se"])
         band = table[["coverage", "width", "interval_score"]]
@@ -266,6 +256,9 @@ class Comparison:
             (f"The {format_percent(self.coverage)} band", band),
             ("Pinball loss by level", self._outcome.by_level.T),
         ]
+        formulas = {name: fit.sample.formulas.get("mean") for name, fit in self.models.items()}
+        if len(set(formulas.values())) > 1:
+            facts += [(f"Formula of {name}", text) for name, text in formulas.items() if text]
         notes = [self.verdict, *self.coverage_warnings, *self.notes]
         return make_summary("Out-of-sample comparison", facts, tables, notes)
 
@@ -309,7 +302,7 @@ class Comparison:
         from ...display.comparison import draw_differences
 
         gaps = self.differences(score).loc[self._having(score or self.score)]
-        return draw_differences(ax, gaps, RANKING[score or self.score])
+        return draw_differences(ax, gaps, self._label(score or self.score))
 
     def plot_levels(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot how far each model's pinball loss is above the lowest, level by level."""
@@ -322,11 +315,14 @@ class Comparison:
     ) -> "Axes":
         """Plot `coverage_by`, with the range in which a right band's coverage would lie.
 
-        By default there are ten stretches, or fewer where each would have under 40 rows.
+        By default there are ten stretches; fewer if each would have under 40 rows and there are no
+        `weak_spots` to show.
         """
         from ...display.comparison import draw_coverage
 
-        groups = self._divide(by, min(10, max(3, self.nobs // 40)) if bins is None else bins)
+        if bins is None:
+            bins = 10 if len(self.weak_spots) else min(10, max(3, self.nobs // 40))
+        groups = self._divide(by, bins)
         return draw_coverage(ax, self._tabulate(groups), groups.centres, self.coverage)
 
     def plot_diagnostics(
@@ -336,17 +332,22 @@ class Comparison:
 
         The panels are those of a result's ``plot_diagnostics``, without the rootogram.
         """
+        from ...display.residuals import draw_diagnostics
+
+        return draw_diagnostics(self._residuals(model, x), figure, spare_panel=False)[0]
+
+    def _residuals(self, model: str | None, x: Any) -> "Residuals":
         from ...display.predictor_axis import PredictorAxis
-        from ...display.residuals import Residuals, draw_diagnostics
+        from ...display.residuals import Residuals
 
         name = self.best if model is None else check_choice(model, "model", self._values)
-        fit, outcome = self.models[name], self._outcome
+        fit, own, outcome = self.models[name], self._values[name], self._outcome
         axis = PredictorAxis(fit.sample, x)
         places = axis.positions(
             fit.sample.prepare(self._pool.frames[name].iloc[outcome.rows]).frame
         )
-        residuals = Residuals(self._values[name]["residual"], outcome.averager.weights, places)
-        return draw_diagnostics(residuals, axis, figure, spare_panel=False)[0]
+        chances = (own["mean"], own["y"]) if fit._predicts_chances else None
+        return Residuals(own["residual"], outcome.averager.weights, places, axis, chances)
 
     def __repr__(self) -> str:
         return str(self.summary())

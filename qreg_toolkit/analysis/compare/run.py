@@ -21,9 +21,11 @@ from ...arguments import (
 )
 from ...design.columns import count_rows, read_column
 from ...design.roles import read_role
+from ...display.text import format_list
 from ...errors import ConvergenceWarning, EstimationError, InputError, QregError, QregWarning, warn
 from ...models.base import Results
 from ...models.model import Model
+from ...models.quantreg.curves import QuantileCurves
 from ..held_out import count_fitted_rows
 from .folds import Folds, make_folds
 from .pool import Pool, agreed, different_responses, same_response
@@ -33,6 +35,7 @@ from .scores import RANKING, Averager, RowScores, readable_rows, score_rows
 DEFAULT_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 #: What a fit can raise because of the rows that it was given.
 FIT_ERRORS = (QregError, ArithmeticError, np.linalg.LinAlgError)
+_OTHER_MEASURE = "a density cannot be set against point masses"
 
 _log = logging.getLogger(__name__)
 
@@ -234,7 +237,7 @@ class _Run:
         first = next(iter(values))
         y = values[first]["y"]
         for name, own in values.items():
-            if not same_response(y, own.pop("y")):
+            if not same_response(y, own["y"]):
                 samples = self.fits[first].sample, self.fits[name].sample
                 raise different_responses((first, name), samples)
             self.level_sums[name] += (self.weights[rows, None] * own.pop("losses")).sum(axis=0)
@@ -298,22 +301,36 @@ class _Run:
             )
         if undone := [name for name in self.fits if self.fits[name] is not self.given[name]]:
             response = self.fits[undone[0]].sample.response.name
-            notes.append(f"Transformed back to the scale of {response}: {', '.join(undone)}.")
+            notes.append(f"Transformed back to the scale of {response}: {format_list(undone)}.")
         return notes
 
     def _settle_log_score(self, values: dict[str, dict[str, Any]]) -> list[str]:
         """Keep the log score for the most models that agree, row by row, on density or mass."""
-        alike = defaultdict(list)
+        alike, reasons = defaultdict(list), {}
         for name, own in values.items():
             measure = frozenset(self.kinds[name]), own.pop("atom").tobytes()
-            # Neighbours' responses give no mass to a new value of a continuous response.
-            if np.isfinite(own["log_score"]).mean() > 0.5:
+            fit = self.fits[name]
+            if isinstance(getattr(fit, "transformed", fit), QuantileCurves):
+                # Its density comes from the gaps between neighbouring quantiles: mostly noise.
+                reasons[name] = "quantile regression estimates no density"
+            elif np.isfinite(own["log_score"]).mean() <= 0.5:
+                reasons[name] = "most outcomes get no probability"
+            else:
                 alike[measure].append(name)
         kept = max(alike.values(), key=len, default=[])
-        kept = kept if len(kept) >= min(2, len(values)) else []
-        for name in (others := [name for name in values if name not in kept]):
+        # One log score among several models would have nothing to be compared with.
+        shown = kept if len(kept) >= min(2, len(values)) else []
+        by_reason = defaultdict(list)
+        for name in (name for name in values if name not in shown):
             del values[name]["log_score"]
-        reason = "a density cannot be set against point masses."
-        if not kept:
-            return [f"There is no log score: {reason}"]
-        return [f"There is no log score for {', '.join(others)}: {reason}"] if others else []
+            if name not in kept or len(alike) > 1:
+                by_reason[reasons.get(name, _OTHER_MEASURE)].append(name)
+        notes = [
+            f"There is no log score for {format_list(names, 'or')}: {reason}."
+            for reason, names in by_reason.items()
+        ]
+        return notes + [
+            f"The log score of {name} is infinite, because it gave some outcome no probability."
+            for name in shown
+            if np.isposinf(values[name]["log_score"]).any()
+        ]

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...display.comparison import draw_estimates, share_vertical_range
+from ...display.profile import Profile, draw_curve
+from ...display.residuals import PANELS
 from ...display.style import label_axes, new_panels
 from ..candidates import split_formula
 from ..compare.run import FIT_ERRORS
@@ -74,15 +76,22 @@ class _Drawing:
         return Image(self.description, source, width, height)
 
 
-def draw_all(study: Study) -> dict[str, list[Image]]:
-    """Return the images of each section, whatever style the caller has set."""
+def draw_all(study: Study) -> dict[str, Any]:
+    """Return the images of each section, and the diagnostics by model, in our own style."""
     from matplotlib import style
 
+    def images(drawings: list[_Drawing]) -> list[Image]:
+        return [drawing.image() for drawing in drawings]
+
     with style.context(["default", _SETTINGS]):
-        sections = (_maps, _bands, _scores, _coefficients, _diagnostics)
         return {
-            section.__name__.strip("_"): [drawing.image() for drawing in section(study)]
-            for section in sections
+            "maps": images(_maps(study)),
+            "bands": images(_bands(study)),
+            "scores": images(_scores(study)),
+            "coefficients": images(_coefficients(study)),
+            "diagnostics": {
+                name: images(_diagnostics(study, name)) for name in study.ranked[:_MOST_DIAGNOSED]
+            },
         }
 
 
@@ -103,14 +112,25 @@ def _maps(study: Study) -> list[_Drawing]:
 
 def _bands(study: Study) -> list[_Drawing]:
     def draw(name: str, ax: Any) -> None:
-        fan = [0.5] * (study.kind != "binary") + [study.coverage]
-        study.on_common_scale(name).plot_bands(study.x, coverage=fan, ax=ax)
+        fit = study.on_common_scale(name)
+        if study.kind == "binary":
+            _draw_chance(ax, fit, study.x)
+        else:
+            fit.plot_bands(study.x, coverage=[0.5, study.coverage], ax=ax)
         label_axes(ax, title=name)
 
     drawings = [_Drawing(f"Bands of {name}", functools.partial(draw, name)) for name in study.fits]
     if axes := [drawing.figure.axes[0] for drawing in drawings if not drawing.failure]:
         share_vertical_range(axes)
     return drawings
+
+
+def _draw_chance(ax: Any, fit: Any, x: str | None) -> None:
+    """Draw the chance without the band, which would fill the plot from 0 to 1."""
+    profile = Profile(fit.sample, x, None, None)
+    curves = profile.evaluate(fit.predict)
+    with profile.drawing(ax, curves, points=True):
+        draw_curve(ax, profile, profile.groups[0], curves[0], steps=False, linewidth=1.8)
 
 
 def _scores(study: Study) -> list[_Drawing]:
@@ -139,21 +159,17 @@ def _coefficients(study: Study) -> list[_Drawing]:
 
     # An intercept's size would squeeze the other terms into a dot.
     names = names[study.sample.parts["mean"].has_intercept and len(names) > 1 :]
-    return [_Drawing(description, draw_terms, (6.4, 1.0 + 0.35 * len(names)))]
+    return [_Drawing(description, draw_terms, (_PANEL[0], 1.0 + 0.35 * len(names)))]
 
 
-def _diagnostics(study: Study) -> list[_Drawing]:
+def _diagnostics(study: Study, name: str) -> list[_Drawing]:
+    """Return one image for each panel, so that a narrow screen can stack them."""
+    residuals = study.comparison._residuals(name, study.x)
     drawings = [
-        _Drawing(
-            name,
-            functools.partial(study.comparison.plot_diagnostics, name, x=study.x),
-            (8.4, 6.2),
-            whole=True,
-        )
-        for name in study.ranked[:_MOST_DIAGNOSED]
+        _Drawing(f"{panel} of {name}", functools.partial(draw, residuals=residuals))
+        for panel, draw in PANELS.items()
     ]
     if study.kind in ("count", "successes"):
-        best = study.comparison.models[study.comparison.best]
-        description = f"Rootogram of {study.comparison.best}, on the fitted rows"
-        drawings.insert(1, _Drawing(description, best.plot_rootogram, (8.4, 3.4)))
+        draw = study.comparison.models[name].plot_rootogram
+        drawings.append(_Drawing(f"Rootogram of {name}", draw))
     return drawings

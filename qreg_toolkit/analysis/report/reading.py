@@ -8,7 +8,9 @@ import pandas as pd
 
 from ...arguments import band_levels
 from ...display.predictor_axis import PredictorAxis
-from ...display.text import format_percent, format_value
+from ...display.text import format_percent, format_pvalue, format_value
+from ...errors import QregError
+from ..compare.verdict import ALPHA
 from .study import Study
 
 KINDS = {
@@ -33,7 +35,7 @@ class Reading:
     findings: list[str]
     table: pd.DataFrame
     held: str
-    slopes: str = ""
+    remarks: list[str]
 
 
 def read(study: Study) -> Reading:
@@ -52,11 +54,19 @@ def read(study: Study) -> Reading:
             _capital(f"{places[i]}the chance that {event} is {_chance(table.iloc[i, 0])}.")
             for i in _extremes(study, law.mean())
         ]
-        return Reading(_meaning(study), findings, table, held)
+        return Reading(_meaning(study), findings, table, held, _shape(study))
     low, high = band_levels(study.coverage)
     quantiles = fit.predict_quantiles(frame, [low, 0.5, high]).to_numpy()
     headings = [f"{format_percent(low)} quantile", "Median", f"{format_percent(high)} quantile"]
     table = pd.DataFrame(quantiles, index=labels, columns=headings).assign(Mean=law.mean())
+    if study.kind in ("count", "successes"):
+        # A quantile regression's lines pass between counts; a whole number lies in the same band.
+        quantiles = np.c_[
+            np.ceil(quantiles[:, 0] - 1e-9),
+            np.rint(quantiles[:, 1]),
+            np.floor(quantiles[:, 2] + 1e-9),
+        ]
+        table[headings] = quantiles = np.sort(quantiles.clip(0), axis=1) + 0.0
     stepped = study.kind in ("count", "successes", "non-negative")
     share = "at least " * stepped + format_percent(study.coverage)
     shown = _extremes(study, quantiles[:, 1])
@@ -67,10 +77,10 @@ def read(study: Study) -> Reading:
         )
         for i in shown
     ]
-    if len(shown) == 2:
+    if len(shown) > 1:
         widths = (quantiles[:, 2] - quantiles[:, 0])[shown]
         findings += _spread(study, widths, labels[shown].tolist())
-    return Reading(_meaning(study), findings, table, held, _slopes(study))
+    return Reading(_meaning(study), findings, table, held, _shape(study) or _slopes(study))
 
 
 def _short(value: Any) -> str:
@@ -101,45 +111,76 @@ def _cases(study: Study) -> list[Any]:
 
 
 def _extremes(study: Study, centres: Any) -> list[int]:
-    """Return the two ends of a number, or the lowest and the highest category."""
+    """Return the lowest and the highest case, and both ends of a number."""
+    cases = {int(np.argmin(centres)), int(np.argmax(centres))}
     if PredictorAxis(study.sample, study.x).levels is None or len(centres) <= 2:
-        return list(dict.fromkeys([0, len(centres) - 1]))
-    return list(dict.fromkeys([int(np.argmin(centres)), int(np.argmax(centres))]))
+        cases |= {0, len(centres) - 1}
+    return sorted(cases)
 
 
 def _spread(study: Study, widths: Any, labels: list[str]) -> list[str]:
-    narrow, wide = np.argsort(widths, kind="stable")
+    narrow, wide = np.argmin(widths), np.argmax(widths)
     if not widths[narrow] > 0:
         return []
     if (ratio := widths[wide] / widths[narrow]) < _EVEN:
-        return ["The band is about as wide at both."]
+        return ["The band is about as wide at each."]
     return [
-        f"The band is {ratio:.1f} times as wide at {labels[wide]} as at {labels[narrow]}: "
-        f"{study.x} bears on the spread of {study.sample.response.name}, which a model of the mean "
-        "alone would not show."
+        f"The band is {ratio:.1f} times as wide at {labels[wide]} as at {labels[narrow]}, so "
+        f"{study.sample.response.name} is harder to predict there."
     ]
 
 
-def _slopes(study: Study) -> str:
+def _shape(study: Study) -> list[str]:
+    """Say so if the model that assumes no shape clearly beats all that take the formula's."""
+    comparison = study.comparison
+    others = comparison.differences()["p_value"].loc[study.ranked[1:]]
+    if study.fits[comparison.best].model.kind != "local" or not (
+        len(others) and (others < ALPHA).all()
+    ):
+        return []
+    predictors = study.sample.predictors
+    curve = f", such as s({study.x})," if study.x and predictors[study.x].kind == "number" else ""
+    return [
+        f"{comparison.best} assumes no shape, and clearly beats every model that takes its shape "
+        f"from the formula. So read their coefficients with care: a curved term{curve} or an "
+        "interaction is probably missing."
+    ]
+
+
+def _slopes(study: Study) -> list[str]:
     """Read the quantile regression's outer slopes, if the main predictor has one slope."""
     x, terms = study.x, study.sample.parts["mean"]
     fit = next((fit for fit in study.fits.values() if fit.model.kind == "quantreg"), None)
     using = [term for term in terms.slices if x is not None and x in term]
     if fit is None or len(using) != 1 or using[0].strip("`") != x or len(study.levels) < 2:
-        return ""
+        return []
     if study.sample.predictors[x].kind != "number" or study.kind == "count":
-        return ""
+        return []
     low, high = min(study.levels), max(study.levels)
     slopes = fit.params.iloc[terms.slices[using[0]].start]
     if slopes.isna().any():
-        return ""
-    return (
+        return []
+    return [
         f"By quantile regression, one more unit of {x} goes with a change of "
         f"{format_value(slopes[low], 3)} in the {format_percent(low)} quantile of "
         f"{study.sample.response.name}, and of {format_value(slopes[high], 3)} in its "
-        f"{format_percent(high)} quantile. These compare groups of rows; they do not say what "
-        "would happen to one row if it changed."
-    )
+        f"{format_percent(high)} quantile. {_equal_slopes(fit, using[0])}The slopes compare groups "
+        "of rows; they do not say what would happen to one row if it changed."
+    ]
+
+
+def _equal_slopes(fit: Any, term: str) -> str:
+    try:
+        pvalue = fit.test_equal_slopes(term).pvalue
+    except QregError:
+        # The coefficient table says why there are no standard errors.
+        return ""
+    if np.isnan(pvalue):
+        return ""
+    shown = f"p = {format_pvalue(pvalue)}".replace("= <", "< ")
+    if pvalue < ALPHA:
+        return f"The slope differs between levels by more than chance ({shown}). "
+    return f"Chance can explain the differences between levels ({shown}). "
 
 
 def _meaning(study: Study) -> str:
@@ -157,8 +198,7 @@ def _meaning(study: Study) -> str:
         "says where single outcomes fall, and is not a confidence interval for their mean."
     )
     steps = (
-        f"Because {y} moves in whole steps, so do the quantiles of a model of counts, and a band "
-        f"with its ends included holds more than {share}."
+        f"Because {y} moves in whole steps, a band with its ends included holds more than {share}."
     )
     particular = {
         "positive": f"Where {y} has a long upper tail, its mean lies above its median.",

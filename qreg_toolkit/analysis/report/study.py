@@ -92,7 +92,7 @@ class Study:
         self.fits = self.fitted.fits
         self.part = None
         if len(self.sample.rows) > MOST_COMPARED:
-            self.part = source.frame.sample(MOST_COMPARED, random_state=self.seed)
+            self.part = source.frame.sample(MOST_COMPARED, random_state=self.seed % 2**32)
         self.settings = {**settings, "score": ranking_score(self.kind)}
         self.comparison = self._compare()
         gaps = self.comparison.table["difference"].dropna()
@@ -115,6 +115,12 @@ class Study:
             settings["time"] = rows[time]
         return compare(fits, **settings)
 
+    @property
+    def notes(self) -> list[str]:
+        """The comparison's notes, less the warnings of models that warned on all the rows too."""
+        known = tuple(f"{name} warned" for name, given in self.fitted.warnings.items() if given)
+        return [note for note in self.comparison.notes if not note.startswith(known)]
+
     def on_common_scale(self, name: str) -> Any:
         """Return a candidate's fit to all the rows, on the scale of the formula's left side."""
         fit = self.fits[name]
@@ -124,7 +130,7 @@ class Study:
     def code(self) -> str:
         """Return a script that gives the same fits and scores."""
         source, settings = self.source, dict(self.settings)
-        lines = ["import numpy as np", "import qreg_toolkit as qt", ""]
+        lines = ["import numpy as np"] * ("np." in self.formula) + ["import qreg_toolkit as qt", ""]
         if source.path is None:
             lines.append("# data is the table that the report was made from.")
         else:
@@ -135,7 +141,7 @@ class Study:
         rows, models = "data", "models"
         if self.part is not None:
             rows, models = "part", "refitted"
-            lines.append(f"part = data.sample({MOST_COMPARED}, random_state={self.seed})")
+            lines.append(f"part = data.sample({MOST_COMPARED}, random_state={self.seed % 2**32})")
             lines.append("refitted = {name: fit.refit(part) for name, fit in models.items()}")
         time = [] if (column := settings.pop("time")) is None else [f"time={rows}[{column!r}]"]
         lines += [
