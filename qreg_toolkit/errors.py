@@ -14,6 +14,10 @@ class InputError(QregError, ValueError):
     """An argument, formula, data set or file cannot be used; the message names the cause."""
 
 
+class UnknownKeywordError(InputError, TypeError):
+    """A keyword that the call does not take."""
+
+
 class EstimationError(QregError, RuntimeError):
     """The input is valid, but these data cannot give the estimate that was asked for."""
 

@@ -130,6 +130,16 @@ def total(source: RowSource, function: Callable[..., Any], *args: Any) -> Any:
     return sum(others, first)
 
 
+def constant_design(block: Block) -> dict[str, Floats]:
+    """For `RowSource.derive`: replace the design by an intercept."""
+    return {"exog": np.ones((len(block), 1))}
+
+
+def response_moments(block: Block, low: float = -np.inf, high: float = np.inf) -> Floats:
+    """Return X'Wy, with y clipped to these limits."""
+    return (block["endog"].clip(low, high) * block.get("weights", 1.0)) @ block.exog
+
+
 def pick_rows(block: Block, ids: Integers) -> tuple[Floats, Floats]:
     """Return the design and response of this block's rows among `ids`, and zeros for the others."""
     positions = ids - (block.origin + block.start)

@@ -11,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ...arguments import Floats, Integers
+from ...arguments import Floats
 from ...solvers.blocks import Block
+from ...solvers.gram import weighted_gram
 from .densities import normal_density
 from .rows import Process, sum_pieces
 
-# These four were set by simulation, on designs and seeds apart from those of the coverage study.
+# These five were set by simulation, on designs and seeds apart from those of the coverage study.
 _HALF_WIDTH = 1.3  # of the window in normal scores, times (n·φ(z))^(−1/5)
 _ROWS_BEYOND = 0.6  # the window leaves this many rows per coefficient beyond it
-_SHRINKAGE = 0.3  # fits lean towards the median by about this much leverage
+_STRETCH = 1.5  # per unit of leverage: fits lean towards the median, and their distance is noisy
+_BORROWED = 0.55  # of the typical height, where the window expects one like row or less
 _SCARCE = 4  # with fewer rows than this per coefficient in the window, the model alone counts
 # Less reliance on the model than this is none, so that large data need only the window's rows.
 _NEGLIGIBLE = 0.02
@@ -39,24 +41,13 @@ class Window(NamedTuple):
 
 def adaptive_parts(process: Process) -> tuple[Floats, Floats]:
     """Return each level's H, and its scores' covariance over q(1 − q), both whitened."""
-    whitened, source = process.whitened, process.with_leverage
-    hessians, meats = np.zeros((2, len(process.levels), whitened.rank, whitened.rank))
-
-    def estimate(window: Window) -> tuple[Floats, Floats]:
-        squares, excess = process.whiten(sum_pieces(source, _first_sums, window))
-        # The sampling variance of the window's height, as least squares would have it: no density
-        # is divided by, so it is safe where the two fits touch.
-        noise = whitened.transform @ squares @ whitened.transform.T
-        noise *= (1 - window.chance) / window.chance / whitened.total_weight**2
-        tail = min(window.q, 1 - window.q)
-        return (
-            process.whiten(sum_pieces(source, _density_gram, window, noise)),
-            (tail**2 * process.score_gram + excess) / (tail * (1 - tail)),
-        )
-
+    source, rank = process.with_leverage, process.whitened.rank
+    hessians, meats = np.zeros((2, len(process.levels), rank, rank))
     for k, window in enumerate(_windows(process)):
         if window.typical_height:
-            hessians[k], meats[k] = estimate(window)
+            hessians[k], excess = process.whiten(sum_pieces(source, _window_sums, window))
+            tail = min(window.q, 1 - window.q)
+            meats[k] = (tail**2 * process.score_gram + excess) / (tail * (1 - tail))
     return hessians, meats
 
 
@@ -95,54 +86,38 @@ def _window(
         # Differences in the normal score have no bias for normal errors, however wide they are.
         per_height=1 / ((high - low) * float(normal_density(ndtri(q)))),
         typical_height=height,
-        stretch=2 * _SHRINKAGE * (leans[1] - leans[0]) / (high - low),
+        stretch=_STRETCH * (leans[1] - leans[0]) / (high - low),
     )
 
 
-def _measure(block: Block, window: Window) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return each row's side of the fit, reliance on the model, presence and sparsity."""
-    fits = window.points @ block.exog.T
-    gaps = block["endog"] - fits
+def _window_sums(block: Block, window: Window) -> Floats:
+    """Return these rows' part of H, and of the squared scores' excess over their least value."""
+    fits, leverage = window.points @ block.exog.T, block["leverage"]
+    gaps, heights = block["endog"] - fits, fits[2] - fits[0]
     sides = (gaps > window.rounding).astype(np.int8) - (gaps < -window.rounding)
-    reliance = np.clip(block["leverage"] * (_SCARCE / window.chance) - _NEGLIGIBLE, 0, 1)
+    # One over the number of rows like this one that the window is expected to hold.
+    scarcity = np.minimum(leverage / window.chance, 1)
+    reliance = np.clip(_SCARCE * scarcity - _NEGLIGIBLE, 0, 1)
     # Both fits pass through a lone row or a tied group, which then borrows the others' height.
-    heights = fits[2] - fits[0]
     flat = np.abs(heights) <= window.rounding
     heights[flat], reliance[flat] = window.typical_height, 1
     inside = np.maximum(sides[0] - sides[2], 0) / (2 * window.chance)
-    return sides[1], reliance, reliance + (1 - reliance) * inside, heights * window.per_height
-
-
-def _chosen(block: Block, values: Floats) -> tuple[Integers | slice, Floats]:
-    """Return the rows whose value is positive, and their columns; all rows if most are."""
-    rows = np.flatnonzero(values > 0)
-    if 2 * len(rows) > len(block):
-        return slice(None), block.exog.T
-    return rows, block.columns.take(rows + block.start, axis=1)
+    # Borrowing also keeps a height positive where the fits cross. Heights are in typical ones.
+    squares = (np.maximum(heights, 0) / window.typical_height) ** 2 + (_BORROWED * scarcity) ** 2
+    sparsity = np.sqrt(squares * (1 + window.stretch * leverage))
+    sparsity *= window.typical_height * window.per_height
+    densities = (reliance + (1 - reliance) * inside) / sparsity
+    # The squared score is tail² on the near side and (1 − tail)² beyond.
+    weights, tail = block.get("weights", 1.0), min(window.q, 1 - window.q)
+    beyond = np.where(sides[1] == 0, tail, sides[1] == (1 if window.q > 0.5 else -1))
+    excess = (reliance * tail + (1 - reliance) * beyond) * (1 - 2 * tail)
+    return np.array([_gram(block, weights * densities), _gram(block, weights**2 * excess)])
 
 
 def _gram(block: Block, weights: Floats) -> Floats:
-    rows, columns = _chosen(block, weights)
+    """Return Σ weight·xxᵀ, reading only the rows that count if they are few."""
+    rows = np.flatnonzero(weights)
+    if 4 * len(rows) > len(block):
+        return weighted_gram(block, weights)
+    columns = block.columns.take(rows + block.start, axis=1)
     return (columns * weights[rows]) @ columns.T
-
-
-def _first_sums(block: Block, window: Window) -> Floats:
-    sides, reliance, presence, sparsity = _measure(block, window)
-    squared, tail = block.get("weights", 1.0) ** 2, min(window.q, 1 - window.q)
-    # The squared score is tail² on the near side and (1 − tail)² beyond; this sums the excess.
-    beyond = np.where(sides == 0, tail, sides == (1 if window.q > 0.5 else -1))
-    excess = (reliance * tail + (1 - reliance) * beyond) * (1 - 2 * tail)
-    return np.array(
-        [_gram(block, squared * presence * sparsity**2), _gram(block, squared * excess)]
-    )
-
-
-def _density_gram(block: Block, window: Window, noise: Floats) -> Floats:
-    _, _, presence, sparsity = _measure(block, window)
-    weights = presence * block.get("weights", 1.0)
-    rows, columns = _chosen(block, weights)
-    # Adding its variance keeps a height positive where the fits cross, and pays for its noise.
-    squares = np.maximum(sparsity[rows], 0) ** 2 + np.einsum("ji,ji->i", noise @ columns, columns)
-    squares *= 1 + window.stretch * block["leverage"][rows]
-    squares = np.maximum(squares, (window.rounding * window.per_height) ** 2)
-    return (columns * (weights[rows] / np.sqrt(squares))) @ columns.T

@@ -8,9 +8,10 @@ from scipy.special import ndtri
 
 from ...arguments import Floats
 from ...solvers.blocks import ArrayRows, Block
+from ...solvers.gram import weighted_gram
 from ...solvers.quantile import QuantileSolver
 from ...solvers.whitening import whiten
-from .rows import Process, residuals, weighted_gram
+from .rows import Process, residuals
 
 
 def normal_density(z: Floats) -> Floats:

@@ -10,7 +10,8 @@ import numpy as np
 
 from ...arguments import Booleans, Floats
 from ...parallel import row_slices
-from ...solvers.blocks import Block, RowSource, total
+from ...solvers.blocks import Block, RowSource, constant_design, response_moments, total
+from ...solvers.gram import weighted_gram
 from ...solvers.quantile import QuantileSolver
 from ...solvers.whitening import Whitened, whiten
 from ..sandwich import leverages
@@ -72,6 +73,12 @@ class Process:
         """For each level, the arguments that `residuals` takes."""
         return list(zip(self.points, self.rounding(self.points), strict=True))
 
+    def least_squares(self) -> Floats:
+        """Return the weighted least-squares coefficients, on the original columns."""
+        whitened = self.whitened
+        point = self.sum(response_moments) @ whitened.transform / whitened.total_weight
+        return whitened.to_original @ point
+
     @cached_property
     def tied(self) -> Booleans:
         """For each level, whether many more rows lie on the fit than a vertex needs."""
@@ -126,12 +133,6 @@ def sum_pieces(source: RowSource, function: Callable[..., Any], *args: Any) -> A
     return total(source, _sum_pieces, function, *args)
 
 
-def weighted_gram(block: Block, weights: Any) -> Floats:
-    """Return Σ weight·xxᵀ, for weights that are not negative."""
-    scaled = block.exog.T * np.sqrt(weights)
-    return scaled @ scaled.T
-
-
 def residuals(block: Block, point: Floats, rounding: float) -> Floats:
     """Return the residuals of one fit, with 0 for the rows that it passes through."""
     values = block["endog"] - block.exog @ point
@@ -167,5 +168,5 @@ def _largest_terms(block: Block, coefficients: Floats) -> float:
 
 
 def _as_response(block: Block, function: Callable[..., Floats], *args: Any) -> dict[str, Floats]:
-    ones = np.ones(len(block))
-    return {"endog": function(block, *args), "exog": ones[:, None], "weights": ones}
+    endog = function(block, *args)
+    return {**constant_design(block), "endog": endog, "weights": np.ones(len(block))}

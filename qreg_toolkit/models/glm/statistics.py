@@ -14,7 +14,7 @@ from ...errors import EstimationError
 from ...inference.glm_covariance import Information, information, sandwich, shape_error
 from ...inference.glm_likelihood import block_log_likelihood, gamma_dispersion, with_parameter
 from ...inference.tweedie import tweedie_dispersion
-from ...solvers.blocks import Block, total
+from ...solvers.blocks import constant_design, total
 from ...solvers.glm import Family, fit_glm
 from ...solvers.glm.passes import Problem
 from ...solvers.whitening import whiten
@@ -112,7 +112,7 @@ class GLMStatistics(Coefficients):
         """The deviance with only the intercept, if the model has one, and the offset."""
         if self.family.name == "beta":
             return math.nan
-        family, source = self._fixed_family, self.model.source().derive(_intercept_only)
+        family, source = self._fixed_family, self.model.source().derive(constant_design)
         if not self.model.sample.parts["mean"].has_intercept:
             return float(Problem(source, np.eye(1), family).sums(np.zeros(1)).objective)
         return fit_glm(whiten(source), family).deviance
@@ -217,7 +217,3 @@ class GLMStatistics(Coefficients):
     def _reference_df(self) -> float:
         uses_t = self.family.has_dispersion and self.cov_type == "nonrobust"
         return self.df_resid if uses_t else math.inf
-
-
-def _intercept_only(block: Block) -> dict[str, Floats]:
-    return {"exog": np.ones((len(block), 1))}

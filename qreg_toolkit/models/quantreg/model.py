@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ...arguments import Floats, Seed, as_generator, check_choice, check_count, check_levels
 from ...design import Sample
-from ...errors import InputError
+from ...errors import InputError, UnknownKeywordError
 from ...inference.quantile.bootstrap import BOOT_METHODS
 from ...inference.quantile.sandwich import CLUSTERED, COV_TYPES
 from ...solvers.blocks import Block, RowSource
@@ -165,10 +165,6 @@ _MENDS = {
     "max_iter": "The exact solver needs no limit or tolerance.",
     "p_tol": "The exact solver needs no limit or tolerance.",
 }
-
-
-class UnknownKeywordError(InputError, TypeError):
-    """A keyword that the call does not take."""
 
 
 def refuse_keywords(unknown: dict[str, Any]) -> None:

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...arguments import Floats, check_probability
+from ...arguments import check_probability
 from ...errors import InputError
-from ...solvers.blocks import Block
 from .coefficients import QuantileCoefficients
 from .hypotheses import QuantileHypotheses
 
@@ -121,9 +120,7 @@ class QuantRegResults(QuantileHypotheses):
         fit = self._at_levels(default if q is None else q)
         table = fit.tidy(alpha)
         table[["band_low", "band_high"]] = fit.conf_int(alpha, method="simultaneous").to_numpy()
-        whitened = self.model.whitened()
-        moments = self._process.sum(_moments) @ whitened.transform / whitened.total_weight
-        least_squares = pd.Series(whitened.to_original @ moments, self._terms)
+        least_squares = pd.Series(self._process.least_squares(), self._terms)
         return plot_coefficients(table, least_squares.iloc[columns], alpha, figure)
 
     def plot_confidence(
@@ -178,7 +175,3 @@ class QuantRegResults(QuantileHypotheses):
         level = self.levels[0] if q is None else check_probability(q, "q")
         fit = self if level in self.levels else self._at_levels(level)
         return to_statsmodels(fit, fit.levels.tolist().index(level))
-
-
-def _moments(block: Block) -> Floats:
-    return (block["endog"] * block.get("weights", 1.0)) @ block.exog

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...arguments import Floats, Integers
-from ..blocks import Block, RowSource, pick_rows, total
+from ..blocks import Block, RowSource, pick_rows, response_moments, total
 from ..gram import is_sparse, weighted_gram
 from ..whitening import Whitened
 from .dense import DenseProblem, lowest_fit, uncertified
@@ -67,7 +67,8 @@ class BandSolver:
         """Return a least-squares fit, with wild responses pulled in so that it is a fair start."""
         ordered = np.sort(self.pilot_endog)
         low, high = ordered[len(ordered) // 50], ordered[-1 - len(ordered) // 50]
-        moments = total(self.source, _moments, low - 2 * (high - low), high + 2 * (high - low))
+        margin = 2 * (high - low)
+        moments = total(self.source, response_moments, low - margin, high + margin)
         transform = self.whitened.transform
         return transform @ (moments @ transform) / self.whitened.total_weight
 
@@ -217,10 +218,6 @@ def _pilot_rows(block: Block, share: float) -> Floats:
     rows = ((spread - np.floor(spread)) * len(block)).astype(np.int64)
     exog = block.columns.take(rows + block.start, axis=1)
     return np.vstack([exog, block["endog"][rows], block["reach"][rows]])
-
-
-def _moments(block: Block, low: float, high: float) -> Floats:
-    return (block["endog"].clip(low, high) * block["weights"]) @ block.exog
 
 
 def _scan_block(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arguments import Floats
 from ...parallel import row_slices
-from ..blocks import Block, RowSource, total
+from ..blocks import Block, RowSource, constant_design, total
 from ..whitening import whiten
 from .solver import QuantileSolver
 
@@ -31,7 +31,7 @@ def exact_residuals(block: Block, coefficients: Floats) -> Floats:
 def fit_quality(source: RowSource, levels: Floats, coefficients: Floats) -> FitQuality:
     """Compare levels × columns coefficients with the data, and with the best constants."""
     loss, below, on, weight, crossings = total(source, _quality_sums, levels, coefficients)
-    constant = source.derive(_constant_design)
+    constant = source.derive(constant_design)
     quantiles = QuantileSolver(whiten(constant)).solve(levels).coefficients
     null_loss = total(constant, _quality_sums, levels, quantiles)[0]
     # A constant response leaves nothing to explain.
@@ -60,7 +60,3 @@ def _quality_sums(block: Block, levels: Floats, coefficients: Floats) -> tuple[F
         crossed = np.diff(residuals[order], axis=0) > 2 * rounding[order[1:]]
         crossings += int(crossed.any(axis=0).sum())
     return (*sums, weights.sum(), np.array(crossings))
-
-
-def _constant_design(block: Block) -> dict[str, Floats]:
-    return {"exog": np.ones((len(block), 1))}
