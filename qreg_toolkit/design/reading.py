@@ -21,7 +21,10 @@ _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = ",;\t|"
 _HEAD_ROWS = 200
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+_SNIFFED_CHARACTERS = 300_000
+MAX_COLUMNS = 16_384
+_ONE_SEPARATOR = re.compile(r'(?!["\r\n])[\x01-\x7f]')
+_SEPARATOR_LINE = re.compile(rf'"?sep=({_ONE_SEPARATOR.pattern})"?\n', re.IGNORECASE | re.ASCII)
 _PLAIN_DECIMAL = re.compile(r"-?(\d+\.(\d{1,2}|\d{4,})|0\.\d+)")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
@@ -72,8 +75,8 @@ def read_table(
         check_choice(decimal, "decimal", (".", ","))
     if header is not None:
         check_count(header, "header")
-    if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
-        raise InputError(f"sep must be one character, such as ';' or '\\t', not {sep!r}.")
+    if sep is not None and not (isinstance(sep, str) and _ONE_SEPARATOR.fullmatch(sep)):
+        raise InputError(f"sep must be one ASCII character, such as ';' or '\\t', not {sep!r}.")
     skip = [check_count(row, "skip") for row in np.ravel(list(skip) if np.iterable(skip) else skip)]
     file = Path(path).expanduser()
     content = file.read_bytes()
@@ -93,7 +96,8 @@ def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
     pyarrow = import_extra("pyarrow", "parquet")
     try:
         return pd.read_parquet(pyarrow.BufferReader(content), engine="pyarrow")
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+        # The last three come from damage to the description of the frame that pandas stores.
         raise InputError(f"{file} is damaged, or is not a Parquet file: {error}") from None
 
 
@@ -168,7 +172,8 @@ def _text_cells(
     stream = io.BytesIO(text.encode())
     lines = (line.decode() for line in stream)
     if sep is None:
-        sample = "".join(itertools.islice(lines, (header or 1) - 1, (header or 1) + _HEAD_ROWS))
+        first = (header or 1) - 1
+        sample = "".join(itertools.islice(lines, first, first + _HEAD_ROWS))[:_SNIFFED_CHARACTERS]
         dialect = clevercsv.Sniffer().sniff(sample, _SEPARATORS) if sample.strip() else None
         if dialect is None and sample.strip():
             raise InputError("Cannot tell what separates the fields. Pass sep=, such as sep=';'.")
@@ -219,6 +224,8 @@ def _text_cells(
 
 def _find_header(rows: list[list[Any]], header: int | None) -> int:
     """Return the position of the row that names the columns, below any title."""
+    if (width := max(map(len, rows), default=0)) > MAX_COLUMNS:
+        raise InputError(f"A row has {width:,} fields, and the limit is {MAX_COLUMNS:,} columns.")
     filled = {i: {j for j, c in enumerate(row) if clean(c) != ""} for i, row in enumerate(rows)}
     filled = {i: columns for i, columns in filled.items() if columns}
     if not filled:

@@ -5,7 +5,9 @@ What JSON lacks is written as an object with one key that starts with ``$``, suc
 """
 
 import datetime
+import json
 import math
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 from zipfile import ZipFile
@@ -67,6 +69,13 @@ def decode(node: Any, archive: ZipFile) -> Any:
     if tag == "$float":
         return float(parts)
     return dict(parts) if tag == "$dict" else _TYPES[tag][2](*parts)
+
+
+def checksum(manifest: Mapping[str, Any], archive: ZipFile) -> int:
+    """Return a number that ties the manifest and the arrays together, so that an edit shows."""
+    described = {key: value for key, value in manifest.items() if key != "checksum"}
+    arrays = {part.filename: part.CRC for part in archive.infolist() if part.filename != MANIFEST}
+    return zlib.crc32(json.dumps([described, arrays], sort_keys=True).encode())
 
 
 def _zone_name(zone: Any) -> str | None:

@@ -15,7 +15,7 @@ import numpy as np
 from ..design import Sample, caller_namespace, frozen
 from ..errors import InputError, QregError
 from .base import Results
-from .file_format import FORMAT, MANIFEST, VERSION, decode
+from .file_format import FORMAT, MANIFEST, VERSION, checksum, decode
 from .model import Model
 from .saving import design_check
 
@@ -42,6 +42,8 @@ def load(path: str | os.PathLike[str], *, names: Mapping[str, Any] | None = None
             with zipfile.ZipFile(file) as archive:
                 manifest = json.loads(archive.read(MANIFEST))
                 _check_version(manifest, path)
+                if manifest["checksum"] != checksum(manifest, archive):
+                    raise ValueError("it has changed since it was saved")
                 return _rebuild(decode(manifest, archive), names or {})
         except QregError:
             raise

@@ -18,7 +18,7 @@ from .. import __version__
 from ..arguments import Floats
 from ..design import Sample
 from ..errors import InputError, warn
-from .file_format import FORMAT, MANIFEST, VERSION, Encoder, UnsavableError
+from .file_format import FORMAT, MANIFEST, VERSION, Encoder, UnsavableError, checksum
 
 _PACKAGE = __name__.partition(".")[0]
 _CHECKED_ROWS = 64
@@ -57,11 +57,11 @@ def save_results(
             "JSON and arrays. Use pickle or joblib for it."
         ) from None
     with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        text = json.dumps(manifest, allow_nan=False)
-        archive.writestr(zipfile.ZipInfo(MANIFEST), text, zipfile.ZIP_DEFLATED)
         for name, array in encode.arrays.items():
             with archive.open(name, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+        text = json.dumps(manifest | {"checksum": checksum(manifest, archive)}, allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(MANIFEST), text, zipfile.ZIP_DEFLATED)
     if own := [name for name, place in references.items() if place is None]:
         warn(
             f"The file holds no code, so it lacks your {', '.join(own)}. Define the same before "

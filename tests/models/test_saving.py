@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 from scipy.special import expit  # noqa: F401  (a formula calls it)
 
 import qreg_toolkit as qt
+from qreg_toolkit.models.file_format import checksum
 from qreg_toolkit.models.model import Model
 from tests.saved.write import FOLDER, KINDS, predictions
 from tests.support.design import mixed_frame
@@ -36,8 +37,9 @@ def saved(path):
 def edit_manifest(path, change):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    manifest = json.loads(members["model.json"])
-    change(manifest)
+        manifest = json.loads(members["model.json"])
+        change(manifest)
+        manifest["checksum"] = checksum(manifest, archive)
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in (members | {"model.json": json.dumps(manifest)}).items():
             archive.writestr(name, content)
