@@ -4,11 +4,14 @@
 plain types. ``factors`` evaluates expressions and learns levels, knots and centres, and ``terms``
 lays the columns out. A ``Blueprint`` holds what was learnt and builds ``Rows`` from any data; a
 ``Sample`` is a blueprint with the rows that it was learnt from.
+
+For a Dask DataFrame, ``partitions`` runs passes, ``survey`` counts rows and finds levels,
+``pooling`` settles knots and centres, and ``partitioned`` is the sample.
 """
 
 from .blueprint import Blueprint, Predictor, Response
 from .columns import UnseenLevelError, as_numbers
-from .frames import as_frame
+from .frames import as_frame, is_dask_frame
 from .namespace import caller_namespace, frozen
 from .rows import Rows
 from .sample import Sample
@@ -28,4 +31,5 @@ __all__ = [
     "as_numbers",
     "caller_namespace",
     "frozen",
+    "is_dask_frame",
 ]

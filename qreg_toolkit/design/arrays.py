@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..parallel import parallel_map, row_slices
 from .blueprint import Predictor, Response, binary_outcomes, response_numbers
 from .columns import Column, as_numbers, not_finite, read_column, to_pandas
-from .frames import align, as_frame, column_names, select_columns
+from .frames import align, as_frame, column_names, refuse_dask, select_columns
 from .roles import drop_weightless, name_roles, read_role, require_role_columns
 from .rows import Rows, check_missing, read_complete, take_rows
 from .sample import Sample
@@ -59,6 +59,7 @@ def _read_design(design: Any, name: str) -> tuple[Any, tuple[str, ...] | None, p
     """Return a design as a numeric matrix with NaN for gaps, and its names and index if any."""
     if type(design) is np.ndarray and design.ndim == 2 and design.dtype.kind in "fiub":
         return design, None, None
+    refuse_dask(design, name)
     if isinstance(design, pd.Series):
         frame, labelled = design.to_frame(), True
     elif labelled := isinstance(design, Mapping) or hasattr(design, "columns"):

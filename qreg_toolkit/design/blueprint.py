@@ -176,18 +176,21 @@ class Blueprint:
 
     @classmethod
     def learn(
-        cls, request: Request, columns: Columns, outcomes: Any = None
+        cls, request: Request, columns: Columns, outcomes: Any = None, known: Any = None
     ) -> tuple[Self, dict[str, Any], Floats]:
         """Return the blueprint of some complete rows, their factors' values, and their response.
 
         `outcomes` are the two levels of a binary response, if an earlier fit has settled them.
+        `known` is as for `learn_values`.
         """
-        raw, memory = learn_values(request.response, columns, request.captured)
+        raw, memory = learn_values(request.response, columns, request.captured, known)
         outcomes = outcomes or binary_outcomes(raw, request.response.name, request.binary_response)
         y = response_numbers(raw, request.response.name, outcomes)
         values, states = {}, {}
         for factor in request.factors:
-            values[factor.key], states[factor.key] = learn_factor(factor, columns, request.captured)
+            values[factor.key], states[factor.key] = learn_factor(
+                factor, columns, request.captured, known
+            )
         marked = {column for factor in request.factors for column in factor.categories}
         learnt = {
             "response": {"memory": memory, "outcomes": outcomes},

@@ -159,16 +159,18 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
         self.n_calls += 1
-        is_summary = function_name(node) in _SUMMARIES
-        first = [ast.Constant(str(self.n_calls)), ast.Constant(is_summary), node.func]
+        summary = name if (name := function_name(node)) in _SUMMARIES else ""
+        first = [ast.Constant(str(self.n_calls)), ast.Constant(summary), node.func]
         return ast.Call(ast.Name("_call_", ast.Load()), first + node.args, node.keywords)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.BinOp:
+        is_power = isinstance(node.op, ast.Pow)
+        of_constant = is_power and not any(isinstance(n, ast.Name) for n in ast.walk(node.left))
         self.generic_visit(node)
         if isinstance(node.op, ast.Add | ast.Sub):
             # NumPy's True + True is True.
             node.left = ast.Call(ast.Name("_countable_", ast.Load()), [node.left], [])
-        elif isinstance(node.op, ast.Pow) and type(getattr(node.left, "value", None)) is int:
+        elif of_constant:
             # Python would work for hours on the whole number 9**9**9.
-            node.left = ast.Constant(float(node.left.value))  # type: ignore[attr-defined]
+            node.left = ast.BinOp(node.left, ast.Mult(), ast.Constant(1.0))
         return node

@@ -4,8 +4,8 @@ An expression's state is plain values and arrays: ``memory`` (what its calls lea
 ``width`` for numbers or ``levels`` with a ``reference`` or ``contrasts`` for categories.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -60,17 +60,33 @@ def _is_small(whole_numbers: Any) -> bool:
     return bool(np.abs(whole_numbers).max(initial=0) < 2**53)
 
 
-def _run(
+class Call(NamedTuple):
+    """A call that has something to learn: a `Transform`, or a named `summary` with its `value`."""
+
+    function: Any
+    args: tuple[Any, ...]
+    options: Mapping[str, Any]
+    summary: str = ""
+    value: Any = None
+
+    def learn(self) -> Any:
+        """Learn from the rows at hand."""
+        return self.value if self.summary else self.function.learn(*self.args, **self.options)
+
+
+def run(
     expression: Expression,
     columns: Columns,
     captured: Mapping[str, Any],
     memory: State,
-    learn: bool,
+    learn: Callable[[Call], Any] | None,
 ) -> Any:
-    def call(slot: str, is_summary: bool, function: Any, /, *args: Any, **options: Any) -> Any:
+    """Run an expression's code, filling the gaps in `memory` by `learn`."""
+
+    def call(slot: str, summary: str, function: Any, /, *args: Any, **options: Any) -> Any:
         if isinstance(function, Transform):
-            if learn:
-                memory[slot] = function.learn(*args, **options)
+            if learn and slot not in memory:
+                memory[slot] = learn(Call(function, args, options))
             return function.apply(memory[slot], *args, **options)
         if slot in memory:
             return memory[slot]
@@ -78,8 +94,9 @@ def _run(
         gives_cuts = (
             "quantile" in (name := getattr(function, "__name__", "")) or "percentile" in name
         )
-        if learn and is_summary and (np.ndim(value) == 0 or (gives_cuts and "axis" not in options)):
-            value = memory[slot] = np.asarray(value) if np.ndim(value) else value
+        if learn and summary and (np.ndim(value) == 0 or (gives_cuts and "axis" not in options)):
+            value = np.asarray(value) if np.ndim(value) else value
+            value = memory[slot] = learn(Call(function, args, options, summary, value))
         return value
 
     scope = {**FUNCTIONS, **captured, "_call_": call, "_countable_": _countable}
@@ -96,14 +113,14 @@ def evaluate(
     columns: Columns,
     captured: Mapping[str, Any],
     memory: State,
-    learn: bool = False,
+    learn: Callable[[Call], Any] | None = None,
 ) -> Column:
     """Return an expression's value for each row: a column, or a matrix of floats."""
     if expression.bare is not None:
         return columns[expression.bare]
     n_rows = len(columns[next(iter(expression.columns.values()))])
     try:
-        value = _run(expression, columns, captured, memory, learn)
+        value = run(expression, columns, captured, memory, learn)
     except UnseenLevelError:
         raise
     except Exception as error:
@@ -138,39 +155,42 @@ def _failure(
 
 
 def learn_values(
-    expression: Expression, columns: Columns, captured: Mapping[str, Any]
+    expression: Expression, columns: Columns, captured: Mapping[str, Any], known: Any = None
 ) -> tuple[Column, State]:
-    """Return an expression's values on the fitted rows, and what its calls learnt there."""
-    memory: State = {}
-    values = evaluate(expression, columns, captured, memory, learn=True)
-    if not expression.row_wise or any(
-        n in captured or n not in FUNCTIONS for n in expression.names
+    """Return an expression's values on the fitted rows, and what its calls learnt there.
+
+    `known` maps the keys of expressions to what has been learnt from more rows than these.
+    """
+    memory: State = known[expression.key] if known else {}
+    values = evaluate(expression, columns, captured, memory, Call.learn)
+    own_code = any(name in captured or name not in FUNCTIONS for name in expression.names)
+    if (own_code or not expression.row_wise) and not is_row_wise(
+        lambda some: evaluate(expression, some, captured, memory),
+        {name: columns[name] for name in expression.columns.values()},
+        values,
     ):
-        _check_row_wise(expression, columns, captured, memory, values)
+        raise InputError(
+            f"The value of {expression.name} in one row depends on the other rows, or on an "
+            "array outside the data, so it would mean something else on new data. Add it to "
+            "the data as a column, or use center(x) or standardize(x)."
+        )
     return values, memory
 
 
-def _check_row_wise(
-    expression: Expression, columns: Columns, captured: Mapping[str, Any], memory: State, full: Any
-) -> None:
-    """Refuse an expression whose value for a row changes with the rows that come with it."""
+def is_row_wise(compute: Callable[[Columns], Any], columns: Columns, full: Any) -> bool:
+    """Tell whether a row's value is that in `full`, whichever rows come with it."""
     spread = np.unique(np.linspace(0, len(full) - 1, 8).astype(np.int64))[::-1]
     trials = [spread, spread[[0, 0]], spread[[-1, -1]]]
     if kind_of(full) != "labels" and full.ndim == 1:
         # Clipping at the data's own quantiles shows only in the extreme rows.
         trials.append(np.array([full.argmax(), full.argmin()]))
-    for rows in trials:
-        some = {name: columns[name][rows] for name in expression.columns.values()}
-        try:
-            same = _agree(evaluate(expression, some, captured, memory), full[rows])
-        except InputError:
-            same = False
-        if not same:
-            raise InputError(
-                f"The value of {expression.name} in one row depends on the other rows, or on an "
-                "array outside the data, so it would mean something else on new data. Add it to "
-                "the data as a column, or use center(x) or standardize(x)."
-            )
+    try:
+        return all(
+            _agree(compute({name: column[rows] for name, column in columns.items()}), full[rows])
+            for rows in trials
+        )
+    except InputError:
+        return False
 
 
 def _agree(first: Column, second: Column) -> bool:
@@ -192,10 +212,10 @@ def finite_numbers(values: Column, name: str) -> Any:
 
 
 def learn_factor(
-    expression: Expression, columns: Columns, captured: Mapping[str, Any]
+    expression: Expression, columns: Columns, captured: Mapping[str, Any], known: Any = None
 ) -> tuple[Any, State]:
     """Return a factor's numbers or level codes on the fitted rows, and its state."""
-    values, memory = learn_values(expression, columns, captured)
+    values, memory = learn_values(expression, columns, captured, known)
     state: State = {"memory": memory}
     kind = kind_of(values)
     if kind in ("labels", "flag") and expression.head != "offset":

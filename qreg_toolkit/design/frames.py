@@ -10,6 +10,24 @@ from ..arguments import suggest
 from ..errors import InputError
 
 
+def is_dask(data: Any) -> bool:
+    """Tell whether this is a Dask collection, without importing Dask."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def is_dask_frame(data: Any) -> bool:
+    return is_dask(data) and hasattr(type(data), "columns") and data.ndim == 2
+
+
+def refuse_dask(data: Any, name: str) -> None:
+    """Refuse a Dask collection where converting it would collect it."""
+    if is_dask(data):
+        raise InputError(
+            f"{name} is a Dask collection, which only quantreg, glm and mean_variance take, as a "
+            "DataFrame, and their predict methods. If it fits in memory, call its compute() first."
+        )
+
+
 def as_frame(data: Any) -> pd.DataFrame:
     """Return a pandas, polars or pyarrow table, or a dict of columns, as a pandas frame.
 
@@ -45,6 +63,7 @@ def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
 def _from_other_library(data: Any) -> pd.DataFrame:
     import narwhals
 
+    refuse_dask(data, "data")
     table = narwhals.from_native(data, pass_through=True)
     if isinstance(table, narwhals.LazyFrame):
         raise InputError("data is a lazy frame. Call its collect() or compute() first.")
@@ -110,6 +129,7 @@ def no_such_column(name: str, names: Iterable[str], hint: str = "") -> InputErro
 
 def align(values: Any, index: pd.Index, name: str) -> pd.Series:
     """Return one value for each row: a Series is matched by its index, an array by position."""
+    refuse_dask(values, name)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if not isinstance(values, pd.Series):

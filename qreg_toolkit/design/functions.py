@@ -13,6 +13,7 @@ from ..errors import InputError
 from . import smooth, splines
 from .columns import Labels, as_column, as_labels, as_numbers, plain_level, quote
 from .splines import State
+from .values import Values
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,16 @@ def _log(x: Any, base: float | None = None) -> Floats:
 
 
 def _learn_center(x: Any) -> State:
-    return {"center": as_numbers(x).mean(axis=0), "scale": 1.0}
+    return {"center": Values.of(x).mean(), "scale": 1.0}
 
 
 def _learn_standardize(x: Any, center: bool = True, rescale: bool = True, ddof: int = 0) -> State:
-    values = as_numbers(x)
-    if rescale and np.any(np.ptp(values, axis=0) == 0):
+    values = Values.of(x)
+    if rescale and np.any(np.equal(*values.range())):
         raise InputError("a constant cannot be standardized.")
     return {
-        "center": values.mean(axis=0) if center else 0.0,
-        "scale": values.std(axis=0, ddof=ddof) if rescale else 1.0,
+        "center": values.mean() if center else 0.0,
+        "scale": np.sqrt(values.var(ddof)) if rescale else 1.0,
     }
 
 
@@ -70,22 +71,30 @@ def _shift_and_scale(state: State, x: Any, *_: Any, **__: Any) -> Floats:
 
 def _learn_poly(x: Any, degree: int = 1, raw: bool = False) -> State:
     """Find the three-term recurrence of the polynomials that are orthonormal on `x`."""
-    values = splines.finite_vector(x)
+    values = Values.of(x, splines.finite_vector)
     degree = splines.check_size(degree, "degree", len(values))
     if raw:
         return {"degree": degree}
-    if degree >= (distinct := len(np.unique(values))):
+    lowest = values.map(lambda some: np.unique(some)[: degree + 1])
+    if degree >= (distinct := len(np.unique(np.concatenate(lowest)))):
         raise InputError(f"degree must be less than the number of distinct values, {distinct}.")
-    center = values.mean()
-    values = values - center
-    shifts, norms = np.zeros(degree), np.full(degree + 1, np.sqrt(len(values)))
-    before, current = np.zeros_like(values), np.full_like(values, 1 / norms[0])
-    for j in range(degree):
-        shifts[j] = values @ current**2
-        following = (values - shifts[j]) * current - norms[j] * before
-        norms[j + 1] = np.linalg.norm(following)
-        before, current = current, following / norms[j + 1]
-    return {"degree": degree, "center": center, "shifts": shifts, "norms": norms}
+    shifts, norms = np.zeros(degree), np.ones(degree + 1)
+    state = {"degree": degree, "center": values.mean(), "shifts": shifts, "norms": norms}
+    norms[0] = np.sqrt(len(values))
+    for j in range(degree + 1):
+        so_far = state | {"degree": j, "shifts": shifts[:j]}
+        square, moment = np.sum(values.map(_poly_sums, so_far), axis=0)
+        norms[j] *= np.sqrt(square)
+        shifts[j : j + 1] = moment / square
+    return state
+
+
+def _poly_sums(x: Floats, state: State) -> tuple[float, float]:
+    """Sum the squares of the last polynomial so far, alone and times the centred values."""
+    last = (
+        _apply_poly(state, x)[:, -1] if state["degree"] else np.full(len(x), 1 / state["norms"][0])
+    )
+    return last @ last, (x - state["center"]) @ last**2
 
 
 def _apply_poly(state: State, x: Any, *_: Any, **__: Any) -> Floats:

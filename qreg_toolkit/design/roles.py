@@ -11,11 +11,12 @@ from ..arguments import Booleans, check_choice
 from ..errors import InputError
 from .columns import Column, as_labels, count_rows, kind_of
 from .factors import finite_numbers
-from .frames import align, column_names, no_such_column, select_columns
+from .frames import align, column_names, is_dask, no_such_column, select_columns
 
 ROLES = ("weights", "var_weights", "freq_weights", "exposure", "offset", "trials", "groups")
 # A row where one of these is 0 says nothing about the model.
 _SIZES = ("weights", "var_weights", "freq_weights", "trials")
+NO_WEIGHT = "No rows are left: every row has a weight of 0, or no trials."
 
 
 def name_roles(
@@ -39,6 +40,11 @@ def name_roles(
         name = f"({role})" if role in names else role
         if isinstance(given, numbers.Real):
             constants[name] = float(given)
+        elif is_dask(frame):
+            raise InputError(
+                f"With a Dask DataFrame, {role}= must be a column's name or one number. Add the "
+                "column with assign()."
+            )
         else:
             values = align(given, frame.index, role)
             own = str(values.name)
@@ -75,15 +81,18 @@ def _require(holds: Booleans, values: Any, rule: str) -> None:
 
 
 def drop_weightless(
-    role_columns: Mapping[str, str], columns: dict[str, Column], kept: Booleans | None
+    role_columns: Mapping[str, str],
+    columns: dict[str, Column],
+    kept: Booleans | None,
+    may_empty: bool = False,
 ) -> tuple[dict[str, Column], Booleans | None]:
     """Return the columns without the rows whose weight is 0, and which input rows are left."""
     sizes = [read_role(r, columns[name], name) for r, name in role_columns.items() if r in _SIZES]
     if all(size.all() for size in sizes):
         return columns, kept
     weighted = np.all(sizes, axis=0)
-    if not weighted.any():
-        raise InputError("No rows are left: every row has a weight of 0, or no trials.")
+    if not (may_empty or weighted.any()):
+        raise InputError(NO_WEIGHT)
     left = np.ones(len(weighted), dtype=bool) if kept is None else kept.copy()
     left[np.flatnonzero(left)] = weighted
     return {name: column[weighted] for name, column in columns.items()}, left

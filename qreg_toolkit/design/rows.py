@@ -28,7 +28,11 @@ class Rows:
     roles : mapping
         Role -> floats, or codes from 0 for ``"groups"``.
     y : ndarray or None
+    partition : int
+        The number of the Dask partition that the rows come from, if any.
     """
+
+    partition = 0
 
     def __init__(
         self,

@@ -1,22 +1,26 @@
 """The rows that a model is fitted to, and the means to prepare more like them."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..arguments import Booleans, Integers, check_choice, suggest
 from ..errors import InputError
+from ..solvers.blocks import ArrayRows, RowSource
 from .blueprint import Blueprint, Predictor, Request, Response
 from .columns import Column, Labels, as_labels, conform, describe_type, read_column, to_pandas
-from .frames import as_frame, column_names
+from .frames import as_frame, column_names, is_dask_frame
 from .namespace import Captured, capture
 from .roles import drop_weightless, name_roles, read_role
 from .rows import Rows, check_missing, read_complete
 from .terms import Terms
+
+#: Gives the arrays that a solver reads of some rows, with the design as ``"exog"``.
+ArraysOf: TypeAlias = Callable[..., Mapping[str, Any]]
 
 _NOTHING: Mapping[str, Any] = {}
 _ROLES_IN_PREDICTION = ("exposure", "offset", "trials", "var_weights")
@@ -27,6 +31,9 @@ class Sample:
 
     Attributes
     ----------
+    in_memory : bool
+        False if the rows stay in a Dask DataFrame. Then `rows` and `kept` raise `InputError`, and
+        the rows are reached through `source` and `lazily`.
     rows : Rows
         The fitted rows, with the response and every role.
     kept : ndarray of bool, or None
@@ -44,6 +51,7 @@ class Sample:
         Source column -> Predictor, over all the right sides.
     """
 
+    in_memory = True
     rows: Rows
     kept: Booleans | None
     n_missing: int
@@ -77,12 +85,12 @@ class Sample:
             Accept a response with two levels, of which the second is the success.
         """
         check_choice(missing, "missing", ("drop", "raise"))
-        frame = as_frame(data)
+        frame = data if is_dask_frame(data) else as_frame(data)
         names = column_names(frame)
         role_columns, arrays, constants = name_roles(roles, frame)
         request = Request(dict(formulas), names, role_columns, constants, missing, binary_response)
         request.captured.update(capture((request.response, *request.factors), names))
-        return FormulaSample.learn(request, frame, arrays)
+        return _read(request, frame, arrays, None)
 
     @staticmethod
     def from_arrays(
@@ -117,6 +125,38 @@ class Sample:
     def state(self) -> dict[str, Any]:
         """Return plain values, arrays and pandas objects from which `from_state` rebuilds it."""
         raise NotImplementedError
+
+    def source(self, arrays_of: ArraysOf, *args: Any) -> RowSource:
+        """Return the fitted rows for the solvers, with the arrays of ``arrays_of(rows, *args)``."""
+        return ArrayRows(**arrays_of(self.rows, *args))
+
+    def lazily(self, data: Any, roles: Collection[str], label: Callable[[Rows], Any]) -> Any:
+        """Return ``label(rows)`` for each partition of a Dask DataFrame, as a Dask collection."""
+        from .partitions import map_lazily
+
+        def of_partition(frame: pd.DataFrame, number: int) -> Any:
+            rows = self.prepare(frame, roles=roles)
+            rows.partition = number
+            return label(rows)
+
+        return map_lazily(data, of_partition, of_partition(data._meta, 0), self.in_memory)
+
+    def require_in_memory(self, what: str, mend: str = "") -> None:
+        """Refuse `what` if the rows are in a Dask DataFrame."""
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    @property
+    def example(self) -> Rows:
+        """At least one of the fitted rows, in memory, which tells what arrays they all have."""
+        return self.rows
+
+    @property
+    def n_groups(self) -> int:
+        """The number of clusters, for a sample that has groups."""
+        return int(self.rows.roles["groups"].max()) + 1
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -181,14 +221,27 @@ def _array_sample() -> Any:
     return ArraySample
 
 
+def _read(
+    request: Request, data: Any, arrays: Mapping[str, pd.Series], outcomes: Any
+) -> "FormulaSample":
+    if not is_dask_frame(data):
+        return FormulaSample.learn(request, as_frame(data), arrays, outcomes)
+    from .partitioned import PartitionedSample
+
+    return PartitionedSample(request, data, outcomes)
+
+
 class FormulaSample(Sample):
     """A sample whose designs come from formulas, through its `blueprint`."""
 
     def __init__(
         self, blueprint: Blueprint, rows: Rows, kept: Booleans | None, n_missing: int
     ) -> None:
-        self.blueprint, self.rows, self.kept, self.n_missing = blueprint, rows, kept, n_missing
-        request = blueprint.request
+        self.rows, self.kept, self.n_missing = rows, kept, n_missing
+        self._adopt(blueprint)
+
+    def _adopt(self, blueprint: Blueprint) -> None:
+        self.blueprint, request = blueprint, blueprint.request
         self.formulas = {part: text for part, text in request.formulas.items() if text is not None}
         self.role_columns = request.role_columns
         self.response, self.parts = blueprint.response, blueprint.parts
@@ -201,6 +254,7 @@ class FormulaSample(Sample):
         frame: pd.DataFrame,
         arrays: Mapping[str, pd.Series],
         outcomes: Any = None,
+        known: Any = None,
     ) -> "FormulaSample":
         roles = request.role_columns
         columns, kept, counts = read_complete(request.select(frame, roles, True, arrays))
@@ -208,7 +262,7 @@ class FormulaSample(Sample):
         check_missing(counts, n_complete, request.missing)
         columns, kept = drop_weightless(roles, columns, kept)
         columns = {name: _without_unused_levels(column) for name, column in columns.items()}
-        blueprint, values, y = Blueprint.learn(request, columns, outcomes)
+        blueprint, values, y = Blueprint.learn(request, columns, outcomes, known)
         index = frame.index.copy(deep=True) if kept is None else frame.index[kept]
         rows = blueprint.assemble(values, y, columns, index, None, roles)
         # A column that the design holds unchanged is not stored a second time.
@@ -225,7 +279,7 @@ class FormulaSample(Sample):
 
     def resample(self, data: Any) -> "FormulaSample":
         outcomes = self.blueprint.learnt["response"]["outcomes"]
-        return self.learn(self.blueprint.request, as_frame(data), {}, outcomes)
+        return _read(self.blueprint.request, data, {}, outcomes)
 
     def state(self) -> dict[str, Any]:
         request = self.blueprint.request

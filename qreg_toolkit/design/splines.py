@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..parallel import parallel_map, row_slices
 from .columns import as_numbers, not_finite
 from .limits import MAX_BASIS_COLUMNS, check_memory, check_term_width
+from .values import Values, between
 
 State: TypeAlias = dict[str, Any]
 
@@ -73,20 +74,21 @@ def apply(state: State, x: Any, *_: Any, **__: Any) -> Floats:
     return evaluate(state, finite_vector(x))
 
 
-def _breaks(values: Floats, n_inner: int | None, knots: Any, lower: Any, upper: Any) -> Floats:
+def _breaks(values: Values, n_inner: int | None, knots: Any, lower: Any, upper: Any) -> Floats:
     """Return the bounds with the inner knots between them: those given, or else quantiles."""
-    lower = values.min() if lower is None else float(as_numbers(lower))
-    upper = values.max() if upper is None else float(as_numbers(upper))
+    least, most = values.range()
+    lower = least if lower is None else float(as_numbers(lower))
+    upper = most if upper is None else float(as_numbers(upper))
     if not -np.inf < lower < upper < np.inf:
         raise InputError("a spline needs at least two distinct values between its bounds.")
     if knots is None:
         if n_inner is None:
             raise InputError("give df= or knots=.")
-        inside = values[(lower <= values) & (values <= upper)]
         levels = np.linspace(0, 1, n_inner + 2)[1:-1]
-        inner = np.quantile(inside, levels)
+        inner = values.quantile(levels, lower, upper)
         if n_inner and (inner[0] == lower or inner[-1] == upper or (np.diff(inner) == 0).any()):
             # Heavy ties would stack knots, which breaks the curve or empties a column.
+            inside = between(values.distinct(), lower, upper)
             inner = np.quantile(np.unique(np.r_[lower, inside, upper]), levels)
     else:
         inner = np.sort(as_numbers(knots).ravel())
@@ -125,7 +127,7 @@ def learn_bs(
     upper_bound: Any = None,
 ) -> State:
     """B-splines, as in patsy and R."""
-    values = finite_vector(x)
+    values = Values.of(x, finite_vector)
     degree = check_size(degree, "degree", len(values), least=0)
     n_inner = _inner_count(df, degree + bool(include_intercept), len(values))
     if df is None and knots is None:
@@ -145,7 +147,7 @@ def learn_ns(
     """Natural cubic splines without the constant, as in R."""
     from scipy.interpolate import BSpline
 
-    values = finite_vector(x)
+    values = Values.of(x, finite_vector)
     n_inner = 0 if df is None and knots is None else _inner_count(df, 1, len(values))
     breaks = _breaks(values, n_inner, knots, lower_bound, upper_bound)
     all_knots, matrix = _clamped(breaks, 3), np.eye(len(breaks) + 2)[:, 1:]
@@ -165,15 +167,17 @@ def _learn_cardinal(
     """Cubic splines whose coefficients are the curve's values at the knots, as in patsy."""
     from scipy.interpolate import make_interp_spline
 
-    values = finite_vector(x)
+    values = Values.of(x, finite_vector)
     n_constraints = 0 if constraints is None else len(np.atleast_2d(constraints))
     n_inner = _inner_count(df, 2 - cyclic - n_constraints, len(values))
-    breaks = _breaks(np.unique(values), n_inner, knots, lower_bound, upper_bound)
+    spread = Values(values.distinct()) if knots is None and n_inner else values
+    breaks = _breaks(spread, n_inner, knots, lower_bound, upper_bound)
     heights = np.eye(len(breaks) - cyclic)[np.arange(len(breaks)) % (len(breaks) - cyclic)]
     spline = make_interp_spline(breaks, heights, bc_type="periodic" if cyclic else "natural")
     state = spline_state(spline.t, 3, spline.c, cyclic)
     if constraints is not None:
-        state["matrix"] = spline.c @ _constrained(constraints, evaluate(state, values))
+        sums = values.map(lambda some: evaluate(state, some).sum(axis=0))
+        state["matrix"] = spline.c @ _constrained(constraints, sum(sums) / len(values))
     return state
 
 
@@ -185,16 +189,16 @@ def learn_cc(*args: Any, **options: Any) -> State:
     return _learn_cardinal(True, *args, **options)
 
 
-def _constrained(constraints: Any, basis: Floats) -> Floats:
+def _constrained(constraints: Any, means: Floats) -> Floats:
     centred = isinstance(constraints, str) and constraints == "center"
-    return _null_space(np.atleast_2d(basis.mean(axis=0) if centred else as_numbers(constraints)))
+    return _null_space(np.atleast_2d(means if centred else as_numbers(constraints)))
 
 
 def learn_te(*bases: Any, constraints: Any = None) -> State:
     """The tensor product of several bases, as in patsy."""
-    return (
-        {} if constraints is None else {"matrix": _constrained(constraints, apply_te({}, *bases))}
-    )
+    if constraints is None:
+        return {}
+    return {"matrix": _constrained(constraints, apply_te({}, *bases).mean(axis=0))}
 
 
 def apply_te(state: State, *bases: Any, **_: Any) -> Floats:

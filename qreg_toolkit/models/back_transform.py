@@ -1,7 +1,7 @@
 """A fit of log y or √y, carried back to the scale of y."""
 
 import copy
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..arguments import Floats
 from ..design import Response, Rows, Sample
+from ..design.frames import is_dask
 from ..distributions import Distribution, Transformed
 from ..distributions.transformed import TRANSFORMS
 from ..errors import InputError, warn
@@ -33,6 +34,12 @@ def back_transform(results: Results) -> Results:
     return BackTransformed(results)
 
 
+def _undone(quantiles: Any, transform: str) -> Any:
+    undone = quantiles.copy()
+    undone[:] = TRANSFORMS[transform].undo_exactly(np.asarray(quantiles))
+    return undone
+
+
 class _OriginalScale(Sample):
     """The same rows and designs, with the response's own column as y."""
 
@@ -40,9 +47,27 @@ class _OriginalScale(Sample):
         self.transformed = transformed
         self.column = str(transformed.response.column)
         self.response = Response(self.column, self.column)
-        self.rows = self._with_column(transformed.rows)
-        for name in ("kept", "n_missing", "formulas", "role_columns", "parts", "predictors"):
+        for name in ("in_memory", "n_missing", "formulas", "role_columns", "parts", "predictors"):
             setattr(self, name, getattr(transformed, name))
+
+    @cached_property
+    def rows(self) -> Rows:  # type: ignore[override]
+        return self._with_column(self.transformed.rows)
+
+    @property
+    def kept(self) -> Any:  # type: ignore[override]
+        return self.transformed.kept
+
+    @property
+    def n_rows(self) -> int:
+        return self.transformed.n_rows
+
+    @property
+    def n_dropped(self) -> int:
+        return self.transformed.n_dropped
+
+    def lazily(self, data: Any, roles: Collection[str], label: Callable[[Rows], Any]) -> Any:
+        return self.transformed.lazily(data, roles, lambda rows: label(self._with_column(rows)))
 
     def _with_column(self, rows: Rows) -> Rows:
         if rows.y is None or not len(rows):
@@ -110,13 +135,14 @@ class BackTransformed(Results):
 
     def _undo(self, quantiles: Any) -> Any:
         """Return quantiles on the original scale, keeping any labels."""
-        undone = quantiles.copy()
-        undone[:] = TRANSFORMS[self._name].undo_exactly(np.asarray(quantiles))
-        return undone
+        if is_dask(quantiles):
+            return quantiles.map_partitions(_undone, self._name, meta=quantiles._meta)
+        return _undone(quantiles, self._name)
 
     def _own(self, rows: Rows) -> Rows:
         """Return the rows as the fit knows them; it may treat its own rows specially."""
-        return self.transformed.sample.rows if rows is self.sample.rows else rows
+        own = self.sample.in_memory and rows is self.sample.rows
+        return self.transformed.sample.rows if own else rows
 
     def _distribution(self, rows: Rows) -> Distribution:
         return Transformed(self.transformed._distribution(self._own(rows)), self._name)

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..design import Sample
+from ..design import Rows, Sample
 from ..errors import InputError, warn
-from ..solvers.blocks import ArrayRows, RowSource
+from ..solvers.blocks import RowSource
 from ..solvers.whitening import Whitened, whiten
 
 
@@ -27,6 +27,8 @@ class Model(ABC):
     """
 
     kind: ClassVar[str]
+    #: Dask workers get this object's caches too, because they cannot make passes of their own.
+    caches_passes = True
 
     def __init__(self, sample: Sample, **options: Any) -> None:
         self.sample = sample
@@ -57,9 +59,7 @@ class Model(ABC):
         The arrays are ``"endog"``, each role under its own name, and ``"offset"``, which sums the
         role and the formula's ``offset(...)`` terms. A model overrides this to derive others.
         """
-        rows = self.sample.rows
-        arrays = {**rows.roles, "endog": rows.y, "offset": total_offset(rows, part)}
-        return ArrayRows(rows.exog[part], **arrays)
+        return self.sample.source(row_arrays, part)
 
     def whitened(self, part: str = "mean") -> Whitened:
         """Return a part's design in orthonormal coordinates, warning once of aliased columns."""
@@ -77,6 +77,12 @@ class Model(ABC):
     def __repr__(self) -> str:
         formulas = ", ".join(filter(None, self.sample.formulas.values())) or "from arrays"
         return f"<{self.kind} model: {formulas}; call .fit() to estimate it>"
+
+
+def row_arrays(rows: Rows, part: str = "mean") -> dict[str, Any]:
+    """Return a part's design as ``"exog"``, with the arrays that `Model.source` describes."""
+    offset = total_offset(rows, part)
+    return {**rows.roles, "exog": rows.exog[part], "endog": rows.y, "offset": offset}
 
 
 def total_offset(rows: Any, part: str = "mean") -> Any:

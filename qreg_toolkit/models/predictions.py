@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arguments import Floats, Seed, band_levels, check_count, check_levels
-from ..design import Rows, Sample
+from ..arguments import Floats, Seed, as_generator, band_levels, check_count, check_levels
+from ..design import Rows, Sample, is_dask_frame
 from ..distributions import Distribution, with_missing_rows
 
 DEFAULT_LEVELS = (0.05, 0.5, 0.95)
@@ -35,6 +35,8 @@ class Predictions(ABC):
     prediction_roles: ClassVar[tuple[str, ...]] = ("offset", "exposure", "trials")
     #: The roles that new data must supply for the whole distribution.
     distribution_roles: ClassVar[tuple[str, ...]] = (*prediction_roles, "var_weights")
+    #: As for `Model`.
+    caches_passes = True
 
     def __init__(
         self, model: Any, fit_options: Mapping[str, Any], estimates: Mapping[str, Any]
@@ -66,7 +68,7 @@ class Predictions(ABC):
     @property
     def nobs(self) -> int:
         """The number of rows that were fitted."""
-        return len(self.sample.rows)
+        return self.sample.n_rows
 
     @property
     def fittedvalues(self) -> Any:
@@ -76,6 +78,8 @@ class Predictions(ABC):
     @property
     def resid(self) -> Any:
         """The response minus `fittedvalues`."""
+        if not self.sample.in_memory:
+            return self._by_row(None, (), lambda rows: (rows.y - self._predict(rows).T).T)
         return self.fittedvalues.rsub(self.sample.rows.y, axis=0)
 
     def refit(self, data: Any) -> Self:
@@ -93,7 +97,8 @@ class Predictions(ABC):
         Returns
         -------
         Series
-            One value per row, under the index of `data`.
+            One value per row, under the index of `data`. For a Dask DataFrame, this and the other
+            predictions are lazy Dask collections.
         """
         return self._by_row(data, self.prediction_roles, self._predict)
 
@@ -155,9 +160,11 @@ class Predictions(ABC):
             Rows × draws.
         """
         nsim = check_count(nsim, "nsim")
+        seed = int(as_generator(rng).integers(2**63)) if self._is_lazy(data) else None
 
         def draw(rows: Rows) -> Floats:
-            return self._distribution(rows).rvs((nsim, len(rows)), rng).T
+            own = rng if seed is None else np.random.default_rng([seed, rows.partition])
+            return self._distribution(rows).rvs((nsim, len(rows)), own).T
 
         return self._by_row(data, self.distribution_roles, draw, pd.RangeIndex(nsim))
 
@@ -169,15 +176,23 @@ class Predictions(ABC):
     def _rows(self, data: Any, roles: tuple[str, ...]) -> Rows:
         return self.sample.rows if data is None else self.sample.prepare(data, roles=roles)
 
+    def _is_lazy(self, data: Any) -> bool:
+        return not self.sample.in_memory if data is None else is_dask_frame(data)
+
     def _by_row(self, data: Any, roles: tuple[str, ...], compute: Any, columns: Any = None) -> Any:
         """Label ``compute(rows)`` as a Series, or as a DataFrame if there are `columns`."""
-        rows = self._rows(data, roles)
-        width = () if columns is None else (len(columns),)
-        values = compute(rows) if len(rows) else np.empty((0, *width))
-        if rows.complete is not None:
-            spread = np.full((len(rows.complete), *width), np.nan)
-            spread[rows.complete] = values
-            values = spread
-        if columns is None:
-            return pd.Series(values, index=rows.index, copy=True)
-        return pd.DataFrame(values, index=rows.index, columns=columns, copy=True)
+        if self._is_lazy(data):
+            return self.sample.lazily(data, roles, lambda rows: _labelled(rows, compute, columns))
+        return _labelled(self._rows(data, roles), compute, columns)
+
+
+def _labelled(rows: Rows, compute: Any, columns: Any) -> Any:
+    width = () if columns is None else (len(columns),)
+    values = compute(rows) if len(rows) else np.empty((0, *width))
+    if rows.complete is not None:
+        spread = np.full((len(rows.complete), *width), np.nan)
+        spread[rows.complete] = values
+        values = spread
+    if columns is None:
+        return pd.Series(values, index=rows.index, copy=True)
+    return pd.DataFrame(values, index=rows.index, columns=columns, copy=True)

@@ -161,7 +161,10 @@ class GLM(Model):
 
     @cached_property
     def _source(self) -> RowSource:
-        source = super().source()
+        return self.for_solver(super().source())
+
+    def for_solver(self, source: RowSource) -> RowSource:
+        """Return rows with their roles turned into what the solver reads."""
         needs_more = {"exposure", "trials", "var_weights", "freq_weights"}
         return source.derive(solver_arrays) if needs_more & {*self.sample.role_columns} else source
 

@@ -17,7 +17,7 @@ from ...solvers.blocks import ArrayRows, Block, total
 from ...solvers.glm import Family
 from ...solvers.glm.passes import linear_predictor, row_terms
 from ..base import Results
-from ..model import total_offset
+from ..model import row_arrays, total_offset
 from .likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from .statistics import GLMStatistics
 from .uncertainty import mixed_quantiles, plausible_spreads
@@ -195,8 +195,12 @@ class GLMResults(GLMStatistics, Results):
         return self._signed_roots("objective") * (math.nan if self.family.name == "beta" else 1)
 
     def _signed_roots(self, term: str) -> pd.Series:
-        roots = self.model.source().map(_roots_of, self._fixed_family, self._coefficients, term)
-        return np.sign(self.resid) * np.concatenate(roots)
+        def signed(rows: Rows) -> Floats:
+            source = self.model.for_solver(ArrayRows(**row_arrays(rows)))
+            roots = source.map(_roots_of, self._fixed_family, self._coefficients, term)
+            return np.sign(rows.y - self._predict(rows)) * np.concatenate(roots)
+
+        return self._by_row(None, (), signed)
 
     def lr_test(self, other: "GLMResults") -> LikelihoodRatio:
         """Test the smaller of two nested fits against the larger, by their likelihood ratio.
@@ -211,6 +215,8 @@ class GLMResults(GLMStatistics, Results):
         """
         if not isinstance(other, GLMResults):
             raise InputError(f"lr_test needs another fitted GLM, not {type(other).__name__}.")
+        for fit in (self, other):
+            fit.sample.require_in_memory("lr_test", "Use wald_test, or compare llf or aic.")
         return likelihood_ratio(self, other)
 
     def to_statsmodels(self) -> Any:

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from ...arguments import Floats, Seed, as_generator, check_choice, check_count, suggest
-from ...design import Sample
+from ...design import Rows, Sample
 from ...errors import InputError
 from ...inference.sandwich import HC_TYPES
-from ...solvers.blocks import ArrayRows, RowSource
+from ...solvers.blocks import RowSource, total
 from ...solvers.mean_variance import Designs, fit_mean_variance
 from ...solvers.mean_variance.designs import View
 from ...solvers.mean_variance.fit import fit_first_stage
 from ...solvers.mean_variance.smoothers import SMOOTHERS
 from ...solvers.whitening import whiten
-from ..model import Model, total_offset, whiten_terms
+from ..model import Model, row_arrays, total_offset, whiten_terms
 from .estimates import to_estimates
 from .flexible import LEAST_ROWS, Learner, clone, features, is_regressor, learn_log_variance
 from .reservations import warn_about
@@ -145,6 +145,9 @@ class MeanVariance(Model):
 
     def _validate(self) -> None:
         sample, options = self.sample, self.options
+        if not self._has_likelihood or options["errors"] == "empirical":
+            what = "A robust or flexible stage, like empirical errors,"
+            sample.require_in_memory(what, 'Use formulas, with errors="t" for heavy tails.')
         for part, name in (("mean", "k"), ("variance", "variance_k")):
             if options[name] is not None and options[part] not in SMOOTHERS:
                 raise InputError(f'{name}= needs {part}="loess" or {part}="knn".')
@@ -164,7 +167,7 @@ class MeanVariance(Model):
                 "Box–Cox errors are fitted by maximum likelihood, so they need the default mean "
                 "and a formula for the variance. For flexible curves, write s(x) in the formulas."
             )
-        if count := np.count_nonzero(sample.rows.y <= 0):
+        if count := total(self.source(), _count_not_positive):
             raise InputError(
                 f"Box–Cox errors need a positive response, but {sample.response.name} is 0 or "
                 f'less in {count:,} rows. Use errors="empirical" for skewed errors of any sign.'
@@ -264,17 +267,9 @@ class MeanVariance(Model):
 
     def source(self, part: str = "mean") -> RowSource:
         """Return the fitted rows with the designs of all parts, under the names of `Designs`."""
-        rows, constant = self.sample.rows, np.ones((len(self.sample.rows), 1))
-        arrays = {**rows.roles, "endog": rows.y, "offset": total_offset(rows)}
-        arrays["variance_offset"] = total_offset(rows, "variance")
-        if self.is_flexible("variance"):
-            arrays["variance_exog"] = constant
-        elif not self._shares_design:
-            arrays["variance_exog"] = rows.exog["variance"]
-        if self.options["errors"] in ("t", "box-cox"):
-            arrays["shape_exog"] = rows.exog.get("skewness", constant)
-            arrays["shape_offset"] = total_offset(rows, "skewness")
-        return ArrayRows(rows.exog["mean"], **arrays)
+        variance = "constant" if self.is_flexible("variance") else "own"
+        has_shape = self.options["errors"] in ("t", "box-cox")
+        return self.sample.source(_all_arrays, None if self._shares_design else variance, has_shape)
 
     @property
     def _shares_design(self) -> bool:
@@ -323,6 +318,21 @@ class MeanVariance(Model):
 
     def whitened(self, part: str = "mean") -> Any:
         return self.designs({}).parts["shape" if part == "skewness" else part]
+
+
+def _all_arrays(rows: Rows, variance: str | None, has_shape: bool) -> dict[str, Any]:
+    arrays, constant = row_arrays(rows), np.ones((len(rows), 1))
+    arrays["variance_offset"] = total_offset(rows, "variance")
+    if variance:
+        arrays["variance_exog"] = constant if variance == "constant" else rows.exog["variance"]
+    if has_shape:
+        arrays["shape_exog"] = rows.exog.get("skewness", constant)
+        arrays["shape_offset"] = total_offset(rows, "skewness")
+    return arrays
+
+
+def _count_not_positive(block: Any) -> int:
+    return np.count_nonzero(block["endog"] <= 0)
 
 
 def _rows_of(block: Any, name: str, values: Floats) -> dict[str, Floats]:

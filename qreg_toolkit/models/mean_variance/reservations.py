@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arguments import Booleans, Floats, Integers
 from ...design import Sample
+from ...design.columns import count_rows
 from ...errors import ConvergenceWarning, warn
 from ...solvers.mean_variance import Designs, Fit
 
@@ -53,6 +54,8 @@ def warn_about(model: Any, designs: Designs, fit: Fit) -> None:
 
 def _describe(sample: Sample, rows: Integers) -> str:
     """Name some rows by the categories that they have to themselves, and by their labels."""
+    if not sample.in_memory:
+        return count_rows(len(rows))
     frame, levels = sample.frame, []
     for name in sample.parts["variance"].predictors:
         if sample.predictors[name].levels:

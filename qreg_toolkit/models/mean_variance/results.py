@@ -166,6 +166,7 @@ class MeanVarianceResults(Results):
     @cached_property
     def _standardised(self) -> Floats:
         """Each fitted row's standardised residual, and its weight."""
+        self.sample.require_in_memory("resid_standardised", "Use resid and predict_variance().")
         rows, moving = likelihood_rows(self._residual_rows, self._fit)
         return np.hstack(rows.source.map(standardised, rows.on_source(moving)))
 

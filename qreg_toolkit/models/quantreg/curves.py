@@ -9,6 +9,7 @@ import pandas as pd
 from ...arguments import Floats
 from ...design import Rows
 from ...distributions import Blockwise, Distribution, QuantileGrid
+from ...solvers.blocks import ArrayRows
 from ...solvers.quantile.quality import FitQuality, exact_residuals, fit_quality
 from ..base import Results
 from ..model import total_offset
@@ -101,21 +102,27 @@ class QuantileCurves(Results):
             len(rows), lambda part: QuantileGrid(grid, self._lines(rows.take(part), coefficients))
         )
 
+    def _residuals(self, rows: Rows) -> Floats:
+        offset = total_offset(rows)
+        source = ArrayRows(rows.exog["mean"], endog=rows.y if offset is None else rows.y - offset)
+        values = np.concatenate(source.map(exact_residuals, self.estimates["coefficients"]))
+        return values if self._several else values[:, 0]
+
     @property
     def resid(self) -> Any:
         """The response minus the fit, exactly 0 for the rows that the fit passes through."""
-        coefficients = self.estimates["coefficients"]
-        values = np.concatenate(self.model.source().map(exact_residuals, coefficients))
-        if self._several:
-            return pd.DataFrame(values, index=self.sample.rows.index, columns=self.levels)
-        return pd.Series(values[:, 0], index=self.sample.rows.index)
+        return self._by_row(None, (), self._residuals, self.levels if self._several else None)
 
     @property
     def fittedvalues(self) -> Any:
         """X·β(q) at the fitted rows, exactly the response where the fit passes through it."""
-        on_fit = self.resid == 0
-        response = self.sample.rows.y[:, None] if self._several else self.sample.rows.y
-        return self.predict().mask(on_fit.to_numpy(), np.broadcast_to(response, on_fit.shape))
+
+        def fitted(rows: Rows) -> Floats:
+            return np.where(
+                self._residuals(rows).T == 0, np.asarray(rows.y), self._predict(rows).T
+            ).T
+
+        return self._by_row(None, (), fitted, self.levels if self._several else None)
 
     @cached_property
     def _quality(self) -> FitQuality:

@@ -28,7 +28,7 @@ class QuantileModel(Model):
     def source(self, part: str = "mean") -> RowSource:
         """Return the fitted rows, with any offset taken off the response."""
         source = super().source(part)
-        return source.derive(_less_offset) if self.sample.rows.offset else source
+        return source.derive(_less_offset) if self.sample.example.offset else source
 
     @cached_property
     def solver(self) -> QuantileSolver:
@@ -39,6 +39,7 @@ class QuantileModel(Model):
         """Return levels × columns coefficients."""
         if method == "exact":
             return self.solver.solve(levels).coefficients
+        self.sample.require_in_memory('method="statsmodels"', "Use the exact method.")
         from ...solvers.quantile.reweighting import reweighted_least_squares
 
         return reweighted_least_squares(self.whitened(), levels)
@@ -105,6 +106,7 @@ class QuantileModel(Model):
             if boot_method is not None or n_boot is not None:
                 raise InputError('boot_method and n_boot apply only with cov_type="boot".')
             return {"cov_type": cov_type}
+        self.sample.require_in_memory("The bootstrap", "Use any other cov_type.")
         boot_method = "pairs" if boot_method is None else boot_method
         if check_choice(boot_method, "boot_method", BOOT_METHODS) == "wild" and grouped:
             raise InputError('The wild bootstrap cannot allow for groups. Use "exponential".')
@@ -118,7 +120,7 @@ class QuantileModel(Model):
     @cached_property
     def n_groups(self) -> int:
         """The number of clusters, for a model that has groups."""
-        return int(self.sample.rows.roles["groups"].max()) + 1
+        return self.sample.n_groups
 
 
 class QuantReg(QuantileModel):
