@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from ..arguments import Booleans, Floats, check_probability
-from ..errors import InputError
+from ..errors import EstimationError, InputError
 
 
 class Coefficients(ABC):
@@ -182,8 +182,11 @@ class Coefficients(ABC):
         matrix, values = linear_hypotheses(hypotheses, names)
         if matrix[:, ~self._kept].any():
             raise InputError("The hypothesis involves an aliased coefficient, which has no value.")
-        # Unit errors keep statsmodels' rank test from mistaking small units for dependence.
         covariance = self._covariance
+        if (missing := np.isnan(covariance.diagonal()) & matrix.any(axis=0)).any():
+            raise EstimationError(f"{names[missing.argmax()]} has no standard error to test with.")
+        covariance = np.where(np.isnan(covariance), 0, covariance)
+        # Unit errors keep statsmodels' rank test from mistaking small units for dependence.
         if test == "wald_test":
             errors = np.sqrt(((matrix @ covariance) * matrix).sum(axis=1))
             errors[errors == 0] = 1

@@ -14,7 +14,7 @@ from .covariance import ProcessCovariance, no_errors
 from .densities import common_density, difference_quotient, gaussian_kernel, uniform_kernel
 from .rows import Process, residuals
 
-_FIXED_RULES = {
+FIXED_RULES = {
     "nid": difference_quotient,
     "ker": gaussian_kernel,
     "iid": common_density,
@@ -96,11 +96,31 @@ def _sums_on_fit(block: Block, q: float, point: Floats, rounding: float) -> tupl
     return weights @ (~on * (q - (values < 0))), weights[on].sum(), rows.T @ rows
 
 
+def effective_clusters(process: Process) -> Floats:
+    """Return the number of equal clusters on which each coefficient in effect rests.
+
+    It is one over the sum of the clusters' squared shares in the least-squares variance, and
+    infinite for an aliased column.
+    """
+    whitened = process.whitened
+    loadings = whitened.to_original[whitened.kept]
+    loadings = loadings / np.abs(loadings).max(axis=1, keepdims=True) @ whitened.transform.T
+    shares = total(whitened.source, _variance_shares, loadings / whitened.total_weight).by_cluster
+    counts = np.full(len(whitened.kept), np.inf)
+    counts[whitened.kept] = shares.sum(axis=0) ** 2 / (shares**2).sum(axis=0)
+    return counts
+
+
+def _variance_shares(block: Block, loadings: Floats) -> ScoreSums:
+    influences = loadings @ block.exog.T * block.get("weights", 1.0)
+    return ScoreSums.of(influences.T**2, block["groups"])
+
+
 def estimate(process: Process, cov_type: str) -> Sandwich | ClusterSandwich:
     """Return the covariance that `cov_type` names."""
     levels = process.levels
-    if cov_type in _FIXED_RULES:
-        hessians = _FIXED_RULES[cov_type](process)
+    if cov_type in FIXED_RULES:
+        hessians = FIXED_RULES[cov_type](process)
         reason = (
             f"cov_type={cov_type!r} finds no density there for some coefficient, as happens with "
             "tied responses, a rare category or few rows beyond the level. Try the default."
@@ -117,7 +137,7 @@ def estimate(process: Process, cov_type: str) -> Sandwich | ClusterSandwich:
         return ClusterSandwich(levels, failures, breads, process, *_balanced_scores(process))
     if cov_type == "cluster_ker":
         return ClusterSandwich(levels, failures, breads, process, levels, np.zeros_like(breads))
-    if cov_type in _FIXED_RULES:
+    if cov_type in FIXED_RULES:
         return Sandwich(levels, failures, breads, process.score_gram)
     # Each level's own meat goes into its bread. The levels keep the correlation that the model
     # implies, which is steadier than a count of the few rows between neighbouring fits.

@@ -63,8 +63,9 @@ class Interquantile(Coefficients):
         differences: pd.Series,
         covariance: Floats,
         df: float,
+        cov_type: str,
     ) -> None:
-        self.low, self.high = low, high
+        self.low, self.high, self.cov_type = low, high, cov_type
         self._differences, self._matrix, self._df = differences, covariance, df
 
     @property
@@ -91,7 +92,8 @@ class Interquantile(Coefficients):
         """Return the table of differences as a statsmodels ``Summary``."""
         from ...display.summary import make_summary
 
-        facts = [("Upper level", self.high), ("Lower level", self.low)]
+        facts = [("Contrast", f"β({self.high:.10g}) − β({self.low:.10g})")]
+        facts += [("Covariance", self.cov_type), ("Df of t", f"{self._df:,}")]
         return make_summary("Interquantile contrasts", facts, [("", self._coefficient_table())])
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from ...arguments import Floats, check_probability, suggest
 from ...errors import InputError
 from ...inference.quantile.wald import WaldTest, f_test, row_space
+from ...solvers.blocks import Block
 from ..model import total_offset
 from .coefficients import Interquantile
 from .uncertainty import QuantileUncertainty
@@ -49,8 +50,8 @@ class QuantileHypotheses(QuantileUncertainty):
         places = np.arange(len(kept))
         known = {name: places[part][kept[part]].tolist() for name, part in design.slices.items()}
         if terms is None:
-            exog = self.sample.rows.exog["mean"]
-            constant = {j for j in places[kept] if (exog[:, j] == exog[0, j]).all()}
+            ends = np.vstack(self.model.source().map(_column_ends))
+            constant = set(places[kept & (ends == ends[0]).all(axis=0)])
             if not constant:
                 raise InputError(
                     "The model has no intercept, so some coefficient must change with the level. "
@@ -71,7 +72,9 @@ class QuantileHypotheses(QuantileUncertainty):
     def _contrasted(self, contrasts: Floats) -> tuple[Floats, Floats]:
         """Return levels × contrasts estimates of ``contrasts @ γ``, and their joint covariance."""
         points = self.model.whitened().from_original(self.estimates["coefficients"].T)
-        return (contrasts @ points).T, self._sampling.joint(contrasts)
+        covariance = self._sampling.joint(contrasts)
+        self._errors()  # Warns of any that mislead.
+        return (contrasts @ points).T, covariance
 
     def _equal_across_levels(self, columns: list[int]) -> WaldTest:
         estimates, covariance = self._contrasted(
@@ -105,12 +108,11 @@ class QuantileHypotheses(QuantileUncertainty):
         positions = np.array([fit.levels.tolist().index(q) for q in (low, high)])
         columns = self.model.whitened().to_original
         joint = fit._sampling.joint(columns, positions).reshape(2, len(columns), 2, len(columns))
-        fit._errors()  # Warns of any that are missing.
-        missing = np.isnan(fit._variances_and_gaps[0][positions]).all(axis=0)
+        missing = np.isnan(fit._variances.reshape(-1, len(columns))[positions]).all(axis=0)
         covariance = np.diff(np.diff(joint, axis=0), axis=2)[0, :, 0]
-        covariance[missing, missing] = np.nan
+        covariance[missing], covariance[:, missing] = np.nan, np.nan
         differences = fit.params[high] - fit.params[low]
-        return Interquantile(low, high, differences, covariance, self._reference_df)
+        return Interquantile(low, high, differences, covariance, self._reference_df, self.cov_type)
 
     def test_nested(self, restricted: Any) -> WaldTest:
         """Test that a smaller model is enough, jointly at all the levels of this fit.
@@ -165,3 +167,7 @@ class QuantileHypotheses(QuantileUncertainty):
                 "combination of the larger one's."
             )
         return np.linalg.svd(recipe)[0][:, small.shape[1] :].T
+
+
+def _column_ends(block: Block) -> Floats:
+    return np.array([block.exog.min(axis=0), block.exog.max(axis=0)])

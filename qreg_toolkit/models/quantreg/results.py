@@ -57,7 +57,7 @@ class QuantRegResults(QuantileHypotheses):
         )
         advice = ' For those of R\'s se = "nid", fit with cov_type="nid".'
         first = f"Standard errors: {method}.{advice * (self.cov_type == 'adaptive')}"
-        return [first, *self._variances_and_gaps[1], *self._reservations(), *super()._notes()]
+        return [first, *self._problems, *self._reservations(), *super()._notes()]
 
     def _reservations(self) -> list[str]:
         """Return what makes the standard errors less than trustworthy."""

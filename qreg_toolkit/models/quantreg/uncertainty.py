@@ -69,7 +69,17 @@ class QuantileUncertainty(QuantileCoefficients):
 
     @cached_property
     def _covariance(self) -> Floats:
-        return self._sampling.joint(self.model.whitened().to_original)
+        """The joint covariance, which is NaN for a coefficient that has no standard error."""
+        missing = np.isnan(self._variances)
+        covariance = np.zeros((len(missing), len(missing)))
+        usable = ~np.isin(np.arange(len(self.levels)), list(self._sampling.failures))
+        if usable.any():
+            places = np.repeat(usable, len(self._terms))
+            covariance[np.ix_(places, places)] = self._sampling.joint(
+                self.model.whitened().to_original, np.flatnonzero(usable)
+            )
+        covariance[missing], covariance[:, missing] = np.nan, np.nan
+        return covariance
 
     @cached_property
     def _blocks(self) -> Floats:
@@ -93,17 +103,36 @@ class QuantileUncertainty(QuantileCoefficients):
 
     @cached_property
     def _variances(self) -> Floats:
+        if messages := self._problems:
+            warn(" ".join(messages[:3]) + " The summary lists more." * (len(messages) > 3))
+        return self._variances_and_gaps[0].ravel()
+
+    @cached_property
+    def _problems(self) -> list[str]:
+        """A sentence for each standard error that is missing, or is given but misleads."""
         values, gaps = self._variances_and_gaps
-        beyond = self.levels[self.nobs * np.minimum(self.levels, 1 - self.levels) < 1 - 1e-9]
-        if len(beyond) and not gaps:
-            gaps = [
-                f"Less than one of the {self.nobs:,} rows is expected beyond q={beyond[0]:g}, so "
-                "that fit is only the edge of the data, and its standard errors understate how far "
-                "it may be from the true quantile."
-            ]
-        if gaps:
-            warn(" ".join(gaps[:3]) + " The summary lists more." * (len(gaps) > 3))
-        return values.ravel()
+        given, messages = np.isfinite(values).any(axis=1), list(gaps)
+        edge = given & (self.nobs * np.minimum(self.levels, 1 - self.levels) < 1 - 1e-9)
+        if edge.any():
+            messages.append(
+                f"Less than one of the {self.nobs:,} rows is expected beyond q="
+                f"{self.levels[edge][0]:g}, so that fit is only the edge of the data, and its "
+                "standard errors understate how far it may be from the true quantile."
+            )
+        if self.cov_type in sandwich.FIXED_RULES and (tied := given & self._process.tied).any():
+            messages.append(
+                f"Many tied responses lie on the fit at q={self.levels[tied][0]:g}, where "
+                f"cov_type={self.cov_type!r} can be far out. Try the default."
+            )
+        if self.n_clusters is not None and given.any():
+            counts = sandwich.effective_clusters(self._process)
+            if names := [repr(name) for name in self._terms[counts < 3]]:
+                listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+                messages.append(
+                    f"The clustered standard errors of {listed} rest in effect on fewer than "
+                    "three clusters, as a cluster's own dummy does, and may be far too small."
+                )
+        return messages
 
     def _at_levels(self, q: ArrayLike) -> Self:
         """Return this result if it has exactly these levels, or else the same fit at them."""
@@ -143,6 +172,8 @@ class QuantileUncertainty(QuantileCoefficients):
             limits[np.isnan(self._variances)] = np.nan
         else:
             limits = self._rank_limits(alpha, method).reshape(-1, 2)
+            if (limits[:, 0] == limits[:, 1]).any():
+                warn("Tied responses on the fit shrink some rank intervals to a single point.")
         return pd.DataFrame(limits, index=self._labels)
 
     def _simultaneous(self, alpha: float) -> Floats:
@@ -156,6 +187,7 @@ class QuantileUncertainty(QuantileCoefficients):
         return critical
 
     def _rank_limits(self, alpha: float, method: str) -> Floats:
+        self.sample.require_in_memory("Rank inversion", 'Use method="wald".')
         process = self._process
         if self.n_clusters is not None:
             raise InputError(
