@@ -10,6 +10,7 @@ from ..solvers.blocks import Block, total
 from ..solvers.glm import Family
 from ..solvers.glm.newton import solve_semidefinite
 from ..solvers.glm.passes import Problem, row_terms, with_shape
+from ..solvers.smoothing import bias_meat
 from .sandwich import HC_TYPES, ScoreSums, leverage_factors, leverages
 
 COV_TYPES = ("nonrobust", *HC_TYPES, "cluster")
@@ -60,6 +61,10 @@ def sandwich(found: Information, cov_type: str, n_obs: float) -> tuple[Floats, i
     )
     side = found.bread[:rank] @ (with_shape(transform) if problem.family.free else transform).T
     covariance = side @ sums.meat() @ side.T
+    if problem.penalty is not None:
+        meat = transform.T @ sums.meat()[: len(transform), : len(transform)] @ transform
+        bias = bias_meat(meat, found.fisher[:rank, :rank], problem.penalty)
+        covariance += found.bread[:rank, :rank] @ bias @ found.bread[:rank, :rank]
     if cov_type == "HC1":
         df_resid = n_obs - found.effective_df
         covariance *= n_obs / df_resid if df_resid > 0 else np.nan

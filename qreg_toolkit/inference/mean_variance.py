@@ -10,6 +10,7 @@ from scipy import special
 from ..arguments import Floats
 from ..errors import EstimationError
 from ..solvers.blocks import Block, total
+from ..solvers.glm.families import Curvature
 from ..solvers.mean_variance import Designs, Fit
 from ..solvers.mean_variance.designs import (
     PARTS,
@@ -21,7 +22,13 @@ from ..solvers.mean_variance.designs import (
 )
 from ..solvers.mean_variance.fit import likelihood_rows
 from ..solvers.mean_variance.laws import LAWS, Terms
-from ..solvers.mean_variance.likelihood import curvature_matrix, row_terms, stack_penalties
+from ..solvers.mean_variance.likelihood import (
+    curvature_matrix,
+    row_terms,
+    split_parts,
+    stacked_roughness,
+)
+from ..solvers.smoothing import bias_meat, lost_df
 from .sandwich import ScoreSums, leverage_factors, leverages
 
 
@@ -40,14 +47,15 @@ class _Equations:
     law: str
     joint: bool
     corner: float | None
+    curvature: Curvature = "observed"
 
     def terms(self, block: Block) -> Terms:
         """Return each row's terms. In stages, the mean's score is that of its own loss."""
         if self.joint:
-            return row_terms(block, LAWS[self.law], self.coefficients, "observed")
+            return row_terms(block, LAWS[self.law], self.coefficients, self.curvature)
         freedom, residual = block["freedom"], block["residual"]
         later = [predictor(block, part, self.coefficients) for part in PARTS[1:]]
-        terms = LAWS[self.law](residual, 0.0, *later, "observed")
+        terms = LAWS[self.law](residual, 0.0, *later, self.curvature)
         scores = [score * freedom for score in terms.scores]
         curvatures = {pair: values * freedom for pair, values in terms.curvatures.items()}
         raw, corner = residual * np.sqrt(freedom), self.corner or np.inf
@@ -55,22 +63,23 @@ class _Equations:
         return Terms(terms.objective, scores, curvatures)
 
 
-def covariance(rows: Designs, fit: Fit, cov_type: str) -> Covariance:
+def covariance(residual_rows: Designs, fit: Fit, cov_type: str) -> Covariance:
     """Return the sandwich of the stacked equations, or the inverse information for "nonrobust".
 
-    `rows` must have the first stage's residuals.
+    The rows must have the first stage's residuals.
     """
-    rows = likelihood_rows(rows, fit)[0] if fit.joint else rows
+    rows = likelihood_rows(residual_rows, fit)[0] if fit.joint else residual_rows
     equations = _Equations(rows.on_source(fit.point), fit.law, fit.joint, fit.corner)
     transform = block_diagonal(rows.parts[part].transform for part in fit.point)
-    directions, roughness = fit.directions(), stack_penalties(fit.point, fit.penalties)
+    directions, roughness = fit.directions(), stacked_roughness(rows, fit.point, fit.penalties)
+    penalty = roughness.T @ roughness
     free = block_diagonal(directions.values())
 
-    def slopes(bends_only: bool) -> Floats:
-        matrix = total(rows.source, _sum_curvature, equations, bends_only)
-        return free.T @ (transform.T @ matrix @ transform + roughness) @ free
+    def curvature(bends_only: bool) -> Floats:
+        return transform.T @ total(rows.source, _sum_curvature, equations, bends_only) @ transform
 
-    observed = slopes(False)
+    information = curvature(False)
+    observed = free.T @ (information + penalty) @ free
     if not fit.joint and "mean" in directions:
         # The later stages depend on the mean, but the mean does not depend on them.
         observed[: len(fit.point["mean"]), len(fit.point["mean"]) :] = 0
@@ -83,18 +92,39 @@ def covariance(rows: Designs, fit: Fit, cov_type: str) -> Covariance:
         # With observed curvatures, a large squared residual has a large leverage. HC3 is then close
         # to the jackknife, and keeps its coverage under heavy tails where expected ones lose it.
         basis = transform @ free
-        whole = basis @ _inverse(slopes(True)) @ basis.T
+        whole = basis @ _inverse(free.T @ (curvature(True) + penalty) @ free) @ basis.T
         ends = np.cumsum([0, *(len(values) for values in equations.coefficients.values())])
         hats = [whole[start:stop, start:stop] for start, stop in pairwise(ends)]
     sums = total(rows.source, _sum_scores, equations, cov_type, hats)
-    side = bread @ transform.T
-    matrix, n_rows = side @ sums.meat() @ side.T, rows.source.n_rows
+    meat = transform.T @ sums.meat() @ transform
+    for own in split_parts(fit.point).values():
+        meat[own, own] += bias_meat(meat[own, own], information[own, own], penalty[own, own])
+    matrix, n_rows = bread @ meat @ bread.T, rows.source.n_rows
     if cov_type == "HC1":
-        sizes = [columns.shape[1] for columns in directions.values()]
+        lost = penalised_df(residual_rows, fit)
+        sizes = [directions[part].shape[1] - lost[part].sum() for part in fit.point]
         widths = [len(values) for values in fit.point.values()]
         factors = np.sqrt(n_rows / np.maximum(n_rows - np.repeat(sizes, widths), 1))
         matrix *= np.outer(factors, factors)
     return Covariance(matrix, sums.n_clusters)
+
+
+def penalised_df(residual_rows: Designs, fit: Fit) -> dict[str, Floats]:
+    """Return the degrees of freedom that the penalty of each curve of each part takes."""
+    lost = {part: np.zeros(0) for part in fit.point}
+    if not any(residual_rows.curves.values()):
+        return lost
+    rows = likelihood_rows(residual_rows, fit)[0] if fit.joint else residual_rows
+    equations = _Equations(rows.on_source(fit.point), fit.law, fit.joint, fit.corner, "expected")
+    information = total(rows.source, _sum_curvature, equations, True)
+    for part, own in split_parts(equations.coefficients).items():
+        if curves := rows.curves.get(part):
+            free = fit.directions()[part]
+            basis = rows.parts[part].transform @ free
+            bends = rows.roughness(part, fit.penalties[part]) @ free
+            inverse = _inverse(basis.T @ information[own, own] @ basis + bends.T @ bends)
+            lost[part] = lost_df(curves, fit.penalties[part], free @ inverse @ free.T)
+    return lost
 
 
 def _inverse(matrix: Floats) -> Floats:

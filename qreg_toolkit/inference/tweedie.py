@@ -23,18 +23,27 @@ _SUBSAMPLE = 10_000
 
 
 def fit_tweedie(
-    whitened: Whitened, family: Family, *, penalty: Floats | None = None, maxiter: int = 100
+    whitened: Whitened,
+    family: Family,
+    *,
+    roughness: Floats | None = None,
+    start: Floats | None = None,
+    maxiter: int = 100,
 ) -> tuple[GLMFit, float]:
     """Return the fit at the maximum-likelihood power, and the dispersion there."""
-    power, start, dispersion = 1.5, None, None
-    if (thinning := whitened.source.n_rows // max(_SUBSAMPLE, 60 * whitened.rank)) >= 4:
+    power, dispersion = family.parameter or 1.5, None
+    thinning = whitened.source.n_rows // max(_SUBSAMPLE, 60 * whitened.rank)
+    if thinning >= 4 and start is None:
         few = Problem(whitened.source, whitened.transform, family).thinned(thinning | 1).source
-        rough, dispersion = fit_tweedie(replace(whitened, source=few), family, maxiter=15)
+        rows = None if roughness is None else roughness / thinning**0.5
+        rough, dispersion = fit_tweedie(
+            replace(whitened, source=few), family, roughness=rows, maxiter=15
+        )
         power = rough.family.parameter
     size = math.inf
     for _ in range(maxiter):
         fixed = with_parameter(family, power)
-        fit = fit_glm(whitened, fixed, penalty=penalty, start=start, maxiter=maxiter)
+        fit = fit_glm(whitened, fixed, roughness=roughness, start=start, maxiter=maxiter)
         likelihood = _Likelihood.of(whitened, fixed, fit.point)
         dispersion = dispersion or likelihood.rough_dispersion(fit.deviance)
         if size < 1e-5 or not dispersion > 0:

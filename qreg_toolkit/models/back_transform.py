@@ -85,6 +85,7 @@ class _OriginalScale(Sample):
 
 class _BackTransformedModel(Model):
     kind = "back-transformed"
+    honours_monotone = True
 
     def __init__(self, transformed: Model) -> None:
         super().__init__(_OriginalScale(transformed.sample), **transformed.options)

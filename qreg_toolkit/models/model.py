@@ -1,16 +1,17 @@
 """What every model is: prepared data and options, frozen."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..design import Rows, Sample
+from ..design import Rows, Sample, Terms
 from ..errors import InputError, warn
 from ..solvers.blocks import RowSource
-from ..solvers.whitening import Whitened, whiten
+from ..solvers.penalty_rows import Curve, whiten_penalised
+from ..solvers.whitening import Whitened
 
 
 class Model(ABC):
@@ -27,12 +28,18 @@ class Model(ABC):
     """
 
     kind: ClassVar[str]
+    honours_monotone: ClassVar[bool] = False
     #: Dask workers get this object's caches too, because they cannot make passes of their own.
     caches_passes = True
 
     def __init__(self, sample: Sample, **options: Any) -> None:
         self.sample = sample
         self.options: Mapping[str, Any] = options
+        for smooth in (smooth for terms in sample.parts.values() for smooth in terms.smooths):
+            if smooth.monotone and not self.honours_monotone:
+                raise InputError(
+                    f"Only quantreg can hold {smooth.term} monotone. Use that, or drop monotone=."
+                )
         self._validate()
 
     @classmethod
@@ -64,8 +71,13 @@ class Model(ABC):
     def whitened(self, part: str = "mean") -> Whitened:
         """Return a part's design in orthonormal coordinates, warning once of aliased columns."""
         if part not in self._whitened:
-            self._whitened[part] = whiten_terms(self.source(part), self.sample.parts[part].names)
+            names = self.sample.parts[part].names
+            self._whitened[part] = whiten_terms(self.source(part), names, self.curves(part))
         return self._whitened[part]
+
+    def curves(self, part: str = "mean") -> list[Curve]:
+        """Return a part's ``s(x)`` curves as the solvers take them."""
+        return _curves_of(self.sample.parts[part])
 
     @cached_property
     def _whitened(self) -> dict[str, Whitened]:
@@ -92,14 +104,26 @@ def total_offset(rows: Any, part: str = "mean") -> Any:
     return sum(present[1:], present[0]) if present else None
 
 
-def whiten_terms(source: RowSource, names: Any) -> Whitened:
-    """Whiten a design, naming the columns that the data cannot tell apart from earlier ones."""
-    if source.n_rows < source.n_columns:
-        raise InputError(
-            f"The model has {source.n_columns} coefficients but only {source.n_rows} usable "
-            "rows. Use fewer terms or more rows."
+def _curves_of(terms: Terms) -> list[Curve]:
+    curves = []
+    for smooth in terms.smooths:
+        own = np.eye(smooth.slopes.shape[1], len(terms.names), smooth.slice.start)
+        rises = -smooth.slopes if smooth.monotone == "decreasing" else smooth.slopes
+        curves.append(
+            Curve(smooth.roughness @ own, smooth.penalty, rises @ own if smooth.monotone else None)
         )
-    whitened = whiten(source)
+    return curves
+
+
+def whiten_terms(source: RowSource, names: Any, curves: Sequence[Curve] = ()) -> Whitened:
+    """Whiten a design, naming the columns that the data cannot tell apart from earlier ones."""
+    n_free = source.n_columns - sum(curve.rank for curve in curves if curve.fixed != 0)
+    if source.n_rows < n_free:
+        raise InputError(
+            f"The model has {n_free} {'unpenalised ' * bool(curves)}coefficients but only "
+            f"{source.n_rows} usable rows. Use fewer terms or more rows."
+        )
+    whitened = whiten_penalised(source, curves)
     if whitened.rank == 0:
         raise InputError("The model has no column that is not zero throughout.")
     if whitened.rank < len(names):

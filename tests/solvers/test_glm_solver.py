@@ -31,7 +31,8 @@ def simulate(name, n=400, p=3, seed=0):
 def fit(name, x, y, link=None, *, penalty=None, start=None, maxiter=100, **arrays):
     family = make_family(name, link, 1.5 if name == "tweedie" else None)
     whitened = whiten(ArrayRows(x, endog=y, **arrays))
-    return fit_glm(whitened, family, penalty=penalty, start=start, maxiter=maxiter)
+    roughness = None if penalty is None else np.sqrt(penalty)
+    return fit_glm(whitened, family, roughness=roughness, start=start, maxiter=maxiter)
 
 
 def test_stirling_remainder_matches_scipy():

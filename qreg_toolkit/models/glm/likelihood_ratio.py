@@ -23,6 +23,11 @@ class LikelihoodRatio:
 
 def likelihood_ratio(first: Any, second: Any) -> LikelihoodRatio:
     """Test the fit with fewer parameters against the other."""
+    if any(curve.fixed != 0 for fit in (first, second) for curve in fit.model.curves()):
+        raise InputError(
+            "The likelihood ratio of a fit with a penalised s(x) has no χ² distribution. Use "
+            "wald_test for a linear term, or compare the fits by aic or with qreg_toolkit.compare."
+        )
     small, large = sorted((first, second), key=lambda result: result.n_parameters)
     on_boundary = small.family.name == "poisson" and large.family.name == "negative_binomial"
     _check_nested(small, large, on_boundary and large.family.free)

@@ -13,6 +13,7 @@ from ...inference.glm_covariance import COV_TYPES
 from ...inference.tweedie import POWER_RANGE, fit_tweedie
 from ...solvers.blocks import Block, RowSource, total
 from ...solvers.glm import Family, GLMFit, fit_glm, make_family
+from ...solvers.glm.smooth import fit_smooth_glm
 from ..model import Model
 from .checks import ResponseKind, check_response, convergence_message, overdispersion_message
 from .results import GLMResults
@@ -195,21 +196,27 @@ class GLM(Model):
         if check_choice(cov_type, "cov_type", COV_TYPES) == "cluster" and not has_groups:
             raise InputError('cov_type="cluster" needs groups= when the model is specified.')
         maxiter = check_count(maxiter, "maxiter")
-        fit, estimates = self._estimate(None, maxiter)
+        fit, estimates = self._estimate(maxiter)
         estimates["warnings"] = self._warn_of(fit)
         return GLMResults(self, {"cov_type": cov_type, "maxiter": maxiter}, estimates)
 
-    def _estimate(self, penalty: Floats | None, maxiter: int) -> tuple[GLMFit, dict[str, Any]]:
-        whitened, family, dispersion = self.whitened(), self.family, None
-        if family.name == "tweedie" and family.free:
-            fit, dispersion = fit_tweedie(whitened, family, penalty=penalty, maxiter=maxiter)
-        else:
-            fit = fit_glm(whitened, family, penalty=penalty, maxiter=maxiter)
+    def _estimate(self, maxiter: int) -> tuple[GLMFit, dict[str, Any]]:
+        family, dispersion = self.family, None
+
+        def with_power(*args: Any, **options: Any) -> GLMFit:
+            nonlocal dispersion
+            fit, dispersion = fit_tweedie(*args, **options)
+            return fit
+
+        method = with_power if family.name == "tweedie" and family.free else fit_glm
+        fit, penalties = fit_smooth_glm(
+            self.whitened(), family, self.curves(), self.n_observations, maxiter, method
+        )
         return fit, {
             "coefficients": fit.coefficients,
             "parameter": fit.family.parameter,
             "dispersion": dispersion,
-            "penalty": penalty,
+            "penalties": penalties,
             "converged": fit.converged,
             "iterations": fit.iterations,
         }
@@ -229,7 +236,9 @@ class GLM(Model):
             )
         elif fit.converged:
             weighted = "var_weights" in self.sample.role_columns and not family.averaged
-            found.append(overdispersion_message(fit, self.n_observations - whitened.rank, weighted))
+            found.append(
+                overdispersion_message(fit, self.n_observations - fit.effective_df, weighted)
+            )
         if family.name == "tweedie" and family.free:
             low, high = np.isclose(fit.family.parameter, POWER_RANGE)
             if low or high:

@@ -18,6 +18,7 @@ from ...solvers.glm import Family
 from ...solvers.glm.passes import linear_predictor, row_terms
 from ..base import Results
 from ..model import row_arrays, total_offset
+from ..smooth_terms import without_bases
 from .likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from .statistics import GLMStatistics
 from .uncertainty import mixed_quantiles, plausible_spreads
@@ -251,7 +252,8 @@ class GLMResults(GLMStatistics, Results):
         return [*facts, ("Converged", "yes" if self.converged else "no")]
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return [("", self._coefficient_table())]
+        linear = without_bases(self._coefficient_table(), self.sample.parts["mean"])
+        return [("", linear)] * bool(len(linear)) + self._smooth_tables()
 
     def _notes(self) -> list[str]:
         family, notes = self.family, list(self.estimates["warnings"])

@@ -17,11 +17,14 @@ from ...inference.tweedie import tweedie_dispersion
 from ...solvers.blocks import constant_design, total
 from ...solvers.glm import Family, fit_glm
 from ...solvers.glm.passes import Problem
+from ...solvers.penalty_rows import Curve
+from ...solvers.smoothing import lost_df, roughness_rows
 from ...solvers.whitening import whiten
 from ..coefficients import Coefficients
+from ..smooth_terms import SmoothPart, SmoothTerms, curve_df
 
 
-class GLMStatistics(Coefficients):
+class GLMStatistics(Coefficients, SmoothTerms):
     """Coefficients, dispersions and likelihoods."""
 
     model: Any
@@ -69,10 +72,26 @@ class GLMStatistics(Coefficients):
 
     @cached_property
     def _problem(self) -> Problem:
-        whitened, penalty = self.model.whitened(), self.estimates["penalty"]
-        if penalty is not None:
-            penalty = whitened.to_original.T @ penalty @ whitened.to_original
-        return Problem(whitened.source, whitened.transform, self.family, penalty)
+        whitened, curves = self.model.whitened(), self._curves
+        rows = roughness_rows(curves, self.estimates["penalties"]) if curves else None
+        return Problem(whitened.source, whitened.transform, self.family, rows)
+
+    @cached_property
+    def _curves(self) -> list[Curve]:
+        return [curve.on(self.model.whitened().to_original) for curve in self.model.curves()]
+
+    def _smooth_parts(self) -> list[SmoothPart]:
+        if not self._curves:
+            return []
+        sample, rank, link = self.model.sample, self._problem.rank, self.family.link.name
+        penalties = self.estimates["penalties"]
+        lost = lost_df(self._curves, penalties, self._information.bread[:rank, :rank])
+        scale = f"{'' if link == 'identity' else f'{link} of '}mean {sample.response.name}"
+        edf = curve_df(sample.parts["mean"], self._kept, lost)
+        return [SmoothPart({}, "mean", scale, penalties, edf)]
+
+    def _smooth_estimates(self, part: SmoothPart) -> tuple[Floats, Floats, float]:
+        return self._coefficients, self._covariance, self._reference_df
 
     @cached_property
     def _gamma(self) -> Floats:
@@ -84,8 +103,7 @@ class GLMStatistics(Coefficients):
 
     @property
     def _effective_df(self) -> float:
-        unpenalised = self.estimates["penalty"] is None
-        return self._problem.rank if unpenalised else self._information.effective_df
+        return self._information.effective_df if self._curves else self._problem.rank
 
     @property
     def df_model(self) -> float:

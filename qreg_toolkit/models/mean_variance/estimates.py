@@ -22,6 +22,7 @@ def to_estimates(designs: Designs, fit: Fit) -> dict[str, Any]:
     estimates = {part: parts[part].to_original @ point for part, point in fit.point.items()}
     if fit.first is not None:
         estimates["first"] = parts["mean"].to_original @ fit.first
+    estimates["penalties"] = dict(fit.penalties)
     return estimates | {name: getattr(fit, name) for name in _PLAIN}
 
 
@@ -32,6 +33,7 @@ def from_estimates(designs: Designs, estimates: Mapping[str, Any]) -> Fit:
             part: parts[part].from_original(estimates[part]) for part in PARTS if part in estimates
         },
         first=None if first is None else parts["mean"].from_original(first),
+        penalties=estimates.get("penalties", {}),
         **{name: estimates[name] for name in _PLAIN},
     )
 
@@ -73,7 +75,12 @@ class PartCoefficients(Coefficients):
         result = self._result
         if result.cov_type == "cluster":
             return result._joint_covariance.n_clusters - 1
-        return max(result.nobs - result.model.whitened(self._part).rank, 1)
+        return max(result.nobs - self._effective_df, 1)
+
+    @property
+    def _effective_df(self) -> float:
+        rank, lost = self._result.model.whitened(self._part).rank, self._result._lost_df[self._part]
+        return rank - lost.sum() if len(lost) else rank
 
     def __repr__(self) -> str:
         return repr(self._coefficient_table())

@@ -14,6 +14,7 @@ from ...solvers.mean_variance import Designs, fit_mean_variance
 from ...solvers.mean_variance.designs import View
 from ...solvers.mean_variance.fit import fit_first_stage
 from ...solvers.mean_variance.smoothers import SMOOTHERS
+from ...solvers.penalty_rows import Curve
 from ...solvers.whitening import whiten
 from ..model import Model, row_arrays, total_offset, whiten_terms
 from .estimates import to_estimates
@@ -158,6 +159,11 @@ class MeanVariance(Model):
                     f"This flexible {part} needs at least {max(LEAST_ROWS, options[name] or 0):,} "
                     f"rows, but there are {len(sample.rows):,}."
                 )
+            if sample.parts[part].smooths and part in sample.formulas:
+                raise InputError(
+                    f"A flexible {part} finds its own curve, so its formula cannot have s(x). "
+                    "Name the plain columns, or leave the curve to s(x)."
+                )
             if not features(sample, sample.rows, part).size:
                 raise InputError(f"A flexible {part} needs at least one predictor in its formula.")
         if options["errors"] != "box-cox":
@@ -283,6 +289,12 @@ class MeanVariance(Model):
             return ["Intercept"]
         return list(terms.names)
 
+    def curves(self, part: str = "mean") -> list[Curve]:
+        """Return the penalised curves of the "mean", "variance" or "shape"."""
+        if part == "shape":
+            return super().curves("skewness") if "skewness" in self.sample.parts else []
+        return [] if self.is_flexible(part) else super().curves(part)
+
     def designs(self, learnt: Mapping[str, Any]) -> Designs:
         """Return the whitened designs, with a flexible stage's out-of-fold values as its offset."""
         if not self._whitened:
@@ -292,19 +304,25 @@ class MeanVariance(Model):
         for part, name in (("mean", "offset"), ("variance", "variance_offset")):
             if (held_out := learnt.get(f"{part}_held_out")) is not None:
                 source = source.derive(_rows_of, name, held_out + self.offset(part))
-        return Designs(source, self._whitened)
+        curves = {
+            part: [curve.on(whitened.to_original) for curve in self.curves(part)]
+            for part, whitened in self._whitened.items()
+        }
+        return Designs(source, self._whitened, curves)
 
     def _whiten_all(self) -> dict[str, Any]:
         """Whiten each design in turn, so that the last one's source has all that were rotated."""
         source, parts = self.source(), {}
         if not self.is_flexible("mean"):
-            parts["mean"] = whiten_terms(source, self.names("mean"))
+            parts["mean"] = whiten_terms(source, self.names("mean"), self.curves())
             source = parts["mean"].source
         for part in ("variance", "shape")[: 1 + (self.options["errors"] in ("t", "box-cox"))]:
             if part == "variance" and self._shares_design:
                 parts[part] = parts["mean"]
             else:
-                parts[part] = whiten_terms(View.of(source, part), self.names(part))
+                parts[part] = whiten_terms(
+                    View.of(source, part), self.names(part), self.curves(part)
+                )
                 source = parts[part].source.source  # type: ignore[attr-defined]
         return parts
 

@@ -15,7 +15,13 @@ from ...arguments import Booleans, Floats
 from ...design import Rows
 from ...distributions import BoxCox, Distribution, Empirical, LocationScale, Normal, StudentT
 from ...errors import InputError
-from ...inference.mean_variance import Covariance, VarianceTest, constant_variance_test, covariance
+from ...inference.mean_variance import (
+    Covariance,
+    VarianceTest,
+    constant_variance_test,
+    covariance,
+    penalised_df,
+)
 from ...solvers.blocks import Block
 from ...solvers.mean_variance import Designs, Fit
 from ...solvers.mean_variance.designs import ByPart, predictor
@@ -25,9 +31,10 @@ from ...solvers.mean_variance.likelihood import likelihood_sums
 from ...solvers.mean_variance.stages import with_residuals
 from ..base import Results
 from ..coefficients import Coefficients
+from ..smooth_terms import SmoothPart, SmoothTerms, curve_df, without_bases
 from .estimates import PartCoefficients, from_estimates
 from .flexible import predict_log_variance
-from .wording import describe_fit, describe_parts, notes_on
+from .wording import describe_fit, describe_parts, describe_scales, notes_on
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +43,7 @@ if TYPE_CHECKING:
 _LOG_VARIANCE_RANGE = (-700.0, 700.0)
 
 
-class MeanVarianceResults(Results):
+class MeanVarianceResults(Results, SmoothTerms):
     """A fitted mean and variance. With a linear mean it is a `LinearMeanResults`."""
 
     @property
@@ -126,6 +133,23 @@ class MeanVarianceResults(Results):
     @cached_property
     def _joint_covariance(self) -> Covariance:
         return covariance(self._residual_rows, self._fit, self.cov_type)
+
+    @cached_property
+    def _lost_df(self) -> dict[str, Floats]:
+        return penalised_df(self._residual_rows, self._fit)
+
+    def _smooth_parts(self) -> list[SmoothPart]:
+        parts, scales = [], describe_scales(self)
+        for name, own in self._coefficient_parts.items():
+            if (terms := self.sample.parts[name]).smooths:
+                kept, penalties = self.model.whitened(name).kept, self._fit.penalties[own._part]
+                edf = curve_df(terms, kept, self._lost_df[own._part])
+                parts.append(SmoothPart({"part": name}, name, scales[name], penalties, edf))
+        return parts
+
+    def _smooth_estimates(self, part: SmoothPart) -> tuple[Floats, Floats, float]:
+        own = self._coefficient_parts[part.part]
+        return own._coefficients, own._covariance, own._reference_df
 
     def _linear(self, part: str, rows: Rows) -> Floats:
         coefficients = self.estimates["shape" if part == "skewness" else part]
@@ -282,6 +306,8 @@ class MeanVarianceResults(Results):
     def n_parameters(self) -> float:
         """The number of estimated parameters, which AIC and BIC charge for."""
         count = sum(columns.shape[1] for columns in self._fit.directions().values())
+        if any(terms.smooths for terms in self.sample.parts.values()):
+            count -= sum(lost.sum() for lost in self._lost_df.values())
         return count + (self._errors_name == "t" and self.estimates["law"] != "t")
 
     @property
@@ -302,8 +328,11 @@ class MeanVarianceResults(Results):
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
         titles = describe_parts(self)
-        parts = self._coefficient_parts.items()
-        return [(titles[name], part._coefficient_table()) for name, part in parts]
+        tables = [
+            (titles[name], without_bases(part._coefficient_table(), self.sample.parts[name]))
+            for name, part in self._coefficient_parts.items()
+        ]
+        return [(title, table) for title, table in tables if len(table)] + self._smooth_tables()
 
     def _notes(self) -> list[str]:
         return notes_on(self)

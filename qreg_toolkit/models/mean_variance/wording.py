@@ -52,6 +52,15 @@ def describe_parts(result: Any) -> dict[str, str]:
     return {"mean": "Mean", "variance": variance}
 
 
+def describe_scales(result: Any) -> dict[str, str]:
+    """Return what each part's curves add to."""
+    law, response = result.estimates["law"], result.sample.response.name
+    if law == "box-cox":
+        return {"mean": f"median {response}", "variance": "log S²", "skewness": "the power L"}
+    variance = "log squared scale" if law == "t" else "log variance"
+    return {"mean": f"mean {response}", "variance": variance}
+
+
 def notes_on(result: Any) -> list[str]:
     """Return the sentences at the foot of the summary."""
     notes, model = [], result.model

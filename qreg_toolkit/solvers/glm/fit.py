@@ -55,30 +55,38 @@ class GLMFit:
         return self.status == "converged"
 
     @cached_property
-    def _sums(self) -> Sums:
+    def sums(self) -> Sums:
+        """The totals without the penalty, with any shape held fixed."""
         fixed = replace(self.problem, family=replace(self.family, free=False))
         return fixed.sums(self.point[: fixed.rank], "expected")
 
     @property
     def deviance(self) -> float:
         """The deviance; for the beta family, −2 log-likelihood up to a constant."""
-        return self._sums.objective if self.family.has_shape else self.objective
+        return self.sums.objective if self.family.has_shape else self.objective
 
     @property
     def information(self) -> Floats:
         """Fisher's information at dispersion 1, without the penalty. It costs one pass."""
-        return self._sums.curvature
+        return self.sums.curvature
+
+    @property
+    def effective_df(self) -> float:
+        """The trace of the hat matrix, which without a penalty is the rank."""
+        if (penalty := self.problem.penalty) is None:
+            return self.problem.rank
+        return float(np.trace(solve_semidefinite(self.information + penalty, self.information)))
 
 
 def fit_glm(
     whitened: Whitened,
     family: Family,
     *,
-    penalty: Floats | None = None,
+    roughness: Floats | None = None,
     start: Floats | None = None,
     maxiter: int = 100,
 ) -> GLMFit:
-    """Minimise the deviance plus βᵀ·penalty·β.
+    """Minimise the deviance plus ‖roughness·β‖².
 
     Parameters
     ----------
@@ -87,12 +95,12 @@ def fit_glm(
     family : Family
         A free α or precision is estimated too, starting from the family's value if it has one.
         A Tweedie power is taken as given.
-    penalty, start : ndarray, optional
+    roughness, start : ndarray, optional
         On the original coefficients.
     """
     basis = whitened.to_original
-    whitened_penalty = None if penalty is None else basis.T @ penalty @ basis
-    problem = Problem(whitened.source, whitened.transform, family, whitened_penalty)
+    rows = None if roughness is None else roughness @ basis
+    problem = Problem(whitened.source, whitened.transform, family, rows)
     point = None if start is None else whitened.from_original(start)
     problem, outcome = _solve(problem, point, maxiter, TOLERANCE)
     if outcome.status == "invalid":
@@ -103,8 +111,8 @@ def fit_glm(
     gamma, objective = outcome.point[: problem.rank], outcome.sums.objective
     if outcome.status == "converged":
         objective -= outcome.step @ outcome.sums.score
-    if whitened_penalty is not None:
-        objective -= gamma @ whitened_penalty @ gamma
+    if rows is not None:
+        objective -= np.sum((rows @ gamma) ** 2)
     return GLMFit(
         problem,
         basis @ gamma,
@@ -123,7 +131,7 @@ def _solve(
 ) -> tuple[Problem, Outcome]:
     """Try the given start, then a subsample's optimum, then a start from the responses."""
     family, n_rows = problem.family, problem.source.n_rows
-    weight, weighted_sum = total(problem.source, _sum_response)
+    weight, weighted_sum = total(problem.source, sum_response)
     if family.free and family.parameter == 0:
         problem = replace(problem, family=(family := replace(family, parameter=None)))
 
@@ -195,7 +203,7 @@ def _least_squares_start(problem: Problem, average: float, share: float) -> tupl
     return solve_semidefinite(curvature, moment @ problem.transform), curvature
 
 
-def _sum_response(block: Block) -> tuple[float, float]:
+def sum_response(block: Block) -> tuple[float, float]:
     y, weights = block["endog"], block.get("weights")
     return (len(y), y.sum()) if weights is None else (weights.sum(), weights @ y)
 

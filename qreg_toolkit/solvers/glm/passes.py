@@ -21,15 +21,29 @@ class Sums(NamedTuple):
     score: Floats
     curvature: Any
 
+    def penalised(self, roughness: Floats, point: Floats) -> "Sums":
+        """Add ‖roughness·point‖² to the objective."""
+        bends = roughness @ point
+        second = None if self.curvature is None else self.curvature + roughness.T @ roughness
+        score = self.score - bends @ roughness
+        return Sums(self.objective + bends @ bends, self.pearson, score, second)
+
 
 @dataclass(frozen=True)
 class Problem:
-    """Rows, the whitening `transform` of their design, a family, and a whitened penalty."""
+    """Rows, the whitening `transform` of their design, a family, and any `roughness`.
+
+    That is a matrix R, whose ‖Rγ‖² on the whitened coefficients is added to the deviance.
+    """
 
     source: RowSource
     transform: Floats
     family: Family
-    penalty: Floats | None = None
+    roughness: Floats | None = None
+
+    @property
+    def penalty(self) -> Floats | None:
+        return None if self.roughness is None else self.roughness.T @ self.roughness
 
     @property
     def rank(self) -> int:
@@ -49,19 +63,17 @@ class Problem:
 
     def penalised_sums(self, point: Floats, curvature: Curvature = None) -> Sums:
         sums = self.sums(point, curvature)
-        if self.penalty is None:
+        if (rows := self.roughness) is None:
             return sums
-        penalty = np.pad(self.penalty, (0, len(point) - self.rank))
-        pull = penalty @ point
-        second = curvature and sums.curvature + penalty
-        return Sums(sums.objective + point @ pull, sums.pearson, sums.score - pull, second)
+        shape = np.zeros((len(rows), len(point) - self.rank))
+        return sums.penalised(np.hstack([rows, shape]), point)
 
     def thinned(self, step: int) -> "Problem":
         """Return the problem on every `step`-th row, in memory."""
         pieces = self.source.map(_thin, step)
         arrays = {name: np.concatenate([p[name] for p in pieces], axis=-1) for name in pieces[0]}
-        penalty = None if self.penalty is None else self.penalty / step
-        return replace(self, source=ArrayRows(arrays.pop("columns").T, **arrays), penalty=penalty)
+        rows = None if self.roughness is None else self.roughness / step**0.5
+        return replace(self, source=ArrayRows(arrays.pop("columns").T, **arrays), roughness=rows)
 
 
 def with_shape(transform: Floats) -> Floats:

@@ -5,8 +5,8 @@ and offset are the source's own. Another part's are the arrays ``"<part>_exog"``
 ``"<part>_offset"``; without the former, it shares the mean's design.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -14,6 +14,8 @@ import numpy as np
 
 from ...arguments import Floats
 from ..blocks import Block, RowSource
+from ..penalty_rows import Curve
+from ..smoothing import roughness_rows
 from ..whitening import Whitened
 
 PARTS = ("mean", "variance", "shape")
@@ -24,10 +26,20 @@ ByPart: TypeAlias = Mapping[str, Floats]
 
 @dataclass(frozen=True)
 class Designs:
-    """The rows, with every design as the passes use it, and each part's whitening."""
+    """The rows, with every design as the passes use it, and each part's whitening.
+
+    A part's `curves` are on its whitened coefficients.
+    """
 
     source: RowSource
     parts: Mapping[str, Whitened]
+    curves: Mapping[str, Sequence[Curve]] = field(default_factory=dict)
+
+    def roughness(self, part: str, penalties: Floats | None) -> Floats:
+        """Return R, for which ‖Rγ‖² is a part's whole penalty; without curves it has no rows."""
+        if penalties is None or not self.curves.get(part):
+            return np.zeros((0, self.parts[part].rank))
+        return roughness_rows(self.curves[part], penalties)
 
     def derive(self, function: Callable[..., Mapping[str, Any]], *args: Any) -> Self:
         return replace(self, source=self.source.derive(function, *args))

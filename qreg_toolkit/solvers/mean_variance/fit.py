@@ -12,7 +12,7 @@ from .designs import ByPart, Designs, View, case_weights, predictor
 from .laws import LAWS
 from .likelihood import maximise
 from .stages import (
-    Spread,
+    Stage,
     fit_spread,
     huber,
     least_squares,
@@ -26,7 +26,8 @@ from .stages import (
 # With more degrees of freedom than this, no sample tells t from the normal.
 _MOST_DF = 1e6
 # A log variance this far below the average has run off to minus infinity: the first if the
-# iteration has not converged, and the second if it has come to rest on rounding errors.
+# iteration has not converged, and the second if it has come to rest on rounding errors. Many such
+# rows drag the average down with them, so any variance that is only rounding counts too.
 _COLLAPSING, _COLLAPSED = 14.0, 50.0
 
 
@@ -36,7 +37,7 @@ def _no_rows() -> Integers:
 
 @dataclass(frozen=True)
 class Fit:
-    """What was found. Coefficients and penalties are on each part's whitened design.
+    """What was found. Coefficients are on each part's whitened design.
 
     Attributes
     ----------
@@ -52,6 +53,10 @@ class Fit:
         As for `Spread`.
     flat : ndarray of int
         The rows whose variance is 0, or tends to 0 as the likelihood grows without bound.
+    penalties : mapping
+        For each part, and for the "first" stage, the penalty of each of its curves.
+    floor : float
+        A variance that is 0 but for rounding.
     """
 
     point: ByPart
@@ -66,6 +71,7 @@ class Fit:
     unknown: Integers = field(default_factory=_no_rows)
     flat: Integers = field(default_factory=_no_rows)
     penalties: ByPart = field(default_factory=dict)
+    floor: float = 0.0
 
     def directions(self) -> dict[str, Floats]:
         """Return the directions in which each part was estimated."""
@@ -78,21 +84,23 @@ class FirstStage(NamedTuple):
 
     rows: Designs
     floor: float
-    point: Floats | None = None
+    stage: Stage | None = None
     corner: float | None = None
-    converged: bool = True
 
 
 def fit_first_stage(designs: Designs, robust: bool) -> FirstStage:
     """Fit the mean if it has coefficients, by Huber's loss if `robust`."""
     stage = least_squares(designs) if "mean" in designs.parts else None
-    rows = with_residuals(designs, stage and stage.point)
+    if stage is None:
+        rows = with_residuals(designs, None)
+        return FirstStage(rows, rounding_floor(rows))
+    rows = with_residuals(designs, stage.point, stage.penalties)
     floor = rounding_floor(rows)
-    if stage is None or not robust:
-        return FirstStage(rows, floor, stage and stage.point)
-    stage, corner = huber(designs, stage.point)
-    rows = with_residuals(designs, stage.point)
-    return FirstStage(rows, rounding_floor(rows), stage.point, corner, stage.converged)
+    if not robust:
+        return FirstStage(rows, floor, stage._replace(converged=True))
+    stage, corner = huber(designs, stage)
+    rows = with_residuals(designs, stage.point, stage.penalties)
+    return FirstStage(rows, rounding_floor(rows), stage, corner)
 
 
 def fit_mean_variance(
@@ -103,25 +111,29 @@ def fit_mean_variance(
     Without a "mean" part, the offset is the mean. The t law needs a "shape" part that is a
     constant, and the Box–Cox law has a joint fit only.
     """
-    rows, floor, first, corner, converged = fit_first_stage(designs, robust)
-    point = {} if first is None else {"mean": first}
+    rows, floor, first, corner = fit_first_stage(designs, robust)
+    point = {} if first is None else {"mean": first.point}
+    penalties = {} if first is None else {"first": first.penalties, "mean": first.penalties}
     if law == "box-cox":
         point["mean"] = _positive_median(rows, point["mean"])
-        spread = _fit_relative_spread(rows, point, floor)
+        floor /= _average_response(rows) ** 2
+        spread = fit_spread(rows.derive(_log_ratios, rows.on_source(point)), floor)
     else:
         spread = fit_spread(rows, floor)
     staged = Fit(
         point | {"variance": spread.stage.point},
         "normal",
         False,
-        first,
+        None if first is None else first.point,
         corner,
         spread.free,
         spread.hidden,
-        converged and spread.stage.converged,
+        (first is None or first.converged) and spread.stage.converged,
         spread.stage.iterations,
         spread.unknown,
         spread.flat,
+        penalties | {"variance": spread.stage.penalties},
+        floor,
     )
     if law == "box-cox":
         return _fit_box_cox(rows, staged, maxiter)
@@ -136,15 +148,21 @@ def _improve(rows: Designs, fit: Fit, law: str, joint: bool, maxiter: int, **sta
     """Maximise a likelihood from `fit`, which stands if the likelihood has no maximum."""
     trial = replace(fit, point={**fit.point, **start}, law=law, joint=joint)
     working, moving = likelihood_rows(rows, trial)
-    found = maximise(working, LAWS[law], moving, trial.directions(), fit.penalties, maxiter)
+    found = maximise(working, LAWS[law], moving, trial.directions(), maxiter)
     coefficients = working.on_source(found.point)
     level, weight = total(working.source, _sum_log_variance, coefficients)
     lowest = level / weight - (_COLLAPSED if found.converged else _COLLAPSING)
+    lowest = max(lowest, np.log(100 * fit.floor))
     if len(flat := np.concatenate(working.source.map(rows_below, coefficients, lowest))):
         return replace(fit, converged=False, flat=flat)
     converged = found.converged and (joint or fit.converged)
-    point = {**trial.point, **found.point}
-    return replace(trial, point=point, converged=converged, iterations=found.iterations)
+    return replace(
+        trial,
+        point={**trial.point, **found.point},
+        penalties={**trial.penalties, **found.penalties},
+        converged=converged,
+        iterations=found.iterations,
+    )
 
 
 def likelihood_rows(rows: Designs, fit: Fit) -> tuple[Designs, ByPart]:
@@ -200,10 +218,8 @@ def _positive_median(rows: Designs, point: Floats) -> Floats:
     )
 
 
-def _fit_relative_spread(rows: Designs, point: ByPart, floor: float) -> Spread:
-    _, response = total(rows.source, _sum_columns)
-    level = response / rows.parts["mean"].total_weight
-    return fit_spread(rows.derive(_log_ratios, rows.on_source(point)), floor / level**2)
+def _average_response(rows: Designs) -> float:
+    return total(rows.source, _sum_columns)[1] / rows.parts["mean"].total_weight
 
 
 def _fit_box_cox(rows: Designs, staged: Fit, maxiter: int) -> Fit:

@@ -6,6 +6,7 @@ tells its variance, so it adds a plain squared residual where its likelihood wou
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from ..glm.families import Curvature
 from ..glm.newton import newton
 from ..glm.passes import Problem, Sums
 from ..gram import weighted_gram
+from ..penalty_rows import weight_unit
+from ..smoothing import Quadratic, best_penalties, choose_penalties, starting_penalties
 from .designs import PARTS, ByPart, Designs, block_diagonal, case_weights, part_blocks, predictor
 from .laws import Law, Terms
 
@@ -33,12 +36,44 @@ class Maximum(NamedTuple):
     objective: float
     converged: bool
     iterations: int
+    penalties: ByPart
 
 
-def maximise(
+def maximise(designs: Designs, law: Law, start: ByPart, free: ByPart, maxiter: int) -> Maximum:
+    """Maximise the likelihood along the columns of `free`, choosing any curves' penalties."""
+    if not any(designs.curves.get(part) for part in start):
+        return _maximise_at(designs, law, start, free, {}, maxiter)
+    basis, own = block_diagonal(free[part] for part in start), split_parts(start)
+    by_part = [[c.on(basis[own[part]]) for c in designs.curves.get(part, ())] for part in start]
+    curves, ends = list(chain(*by_part)), np.cumsum([len(listed) for listed in by_part])
+    dispersion = weight_unit(designs.source)
+
+    def around(point: ByPart) -> Quadratic:
+        sums = likelihood_sums(designs, law, point, "expected")
+        stacked, information = np.concatenate([*point.values()]), basis.T @ sums.curvature @ basis
+        return Quadratic(stacked @ basis, sums.score @ basis, information, dispersion)
+
+    def refit(penalties: Floats) -> tuple[Maximum, Quadratic | None]:
+        nonlocal start
+        by_name = dict(zip(start, np.split(penalties, ends[:-1]), strict=True))
+        found = _maximise_at(designs, law, start, free, by_name, maxiter)
+        start = found.point
+        return found, around(start) if found.converged else None
+
+    local = around(start)
+    penalties = best_penalties(curves, starting_penalties(curves, local.information), local)[0]
+    return choose_penalties(curves, penalties, refit)[0]
+
+
+def split_parts(point: ByPart) -> dict[str, slice]:
+    """Return the place of each part among the coefficients of all, end to end."""
+    ends = accumulate(len(values) for values in point.values())
+    return {part: slice(end - len(point[part]), end) for part, end in zip(point, ends, strict=True)}
+
+
+def _maximise_at(
     designs: Designs, law: Law, start: ByPart, free: ByPart, penalties: ByPart, maxiter: int
 ) -> Maximum:
-    """Maximise the penalised likelihood, moving each part along the columns of `free` only."""
     log_variance, weight = total(designs.source, _sum_log_scale, law, designs.on_source(start))
     # The mean moves in units of the errors, so that the iteration is the same in any units.
     units = {"mean": np.exp(log_variance / weight / 2)}
@@ -51,18 +86,18 @@ def maximise(
         law=law,
         designs=designs,
         start=start,
-        roughness=stack_penalties(start, penalties),
+        roughness=stacked_roughness(designs, start, penalties),
     )
     outcome = newton(problem, np.zeros(problem.rank), weight=weight, maxiter=maxiter)
     rounded = outcome.status == "stalled" and np.abs(outcome.step).max() < _ROUNDING_STEP
     converged = outcome.status == "converged" or bool(rounded)
     point = problem.split(outcome.point)
-    return Maximum(point, float(outcome.sums.objective), converged, outcome.iterations)
+    return Maximum(point, float(outcome.sums.objective), converged, outcome.iterations, penalties)
 
 
-def stack_penalties(point: ByPart, penalties: ByPart) -> Floats:
-    """Return one penalty matrix for the coefficients of all parts, end to end."""
-    return block_diagonal(penalties.get(part, np.zeros((len(point[part]),) * 2)) for part in point)
+def stacked_roughness(designs: Designs, point: ByPart, penalties: ByPart) -> Floats:
+    """Return the rows of every penalty, on the coefficients of all parts, end to end."""
+    return block_diagonal(designs.roughness(part, penalties.get(part)) for part in point)
 
 
 def likelihood_sums(designs: Designs, law: Law, point: ByPart, curvature: Curvature) -> Sums:
@@ -85,18 +120,18 @@ class _Joint(Problem):
     roughness: Floats
 
     def split(self, point: Floats) -> dict[str, Floats]:
-        ends = np.cumsum([len(values) for values in self.start.values()])
-        moves = np.split(self.transform @ point, ends[:-1])
-        return {part: self.start[part] + move for part, move in zip(self.start, moves, strict=True)}
+        moves = self.transform @ point
+        return {
+            part: self.start[part] + moves[own] for part, own in split_parts(self.start).items()
+        }
 
     def penalised_sums(self, point: Floats, curvature: Curvature = None) -> Sums:
         parts, basis = self.split(point), self.transform
         sums = likelihood_sums(self.designs, self.law, parts, curvature)
         stacked = np.concatenate(list(parts.values()))
         with np.errstate(all="ignore"):
-            pull = self.roughness @ stacked
-            second = curvature and basis.T @ (sums.curvature + self.roughness) @ basis
-            return Sums(sums.objective + stacked @ pull, 0.0, (sums.score - pull) @ basis, second)
+            objective, _, score, second = sums.penalised(self.roughness, stacked)
+            return Sums(objective, 0.0, score @ basis, curvature and basis.T @ second @ basis)
 
 
 def row_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvature) -> Terms:

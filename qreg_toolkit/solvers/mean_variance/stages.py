@@ -1,5 +1,6 @@
 """The two stages: the mean by least squares or Huber's loss, then a gamma regression of squares."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,8 +10,11 @@ from scipy import special
 from ...arguments import Floats, Integers
 from ...errors import EstimationError
 from ..blocks import Block, total
-from ..glm import fit_glm, make_family
+from ..glm import make_family
+from ..glm.smooth import fit_smooth_glm
 from ..gram import weighted_gram
+from ..penalty_rows import Curve
+from ..smoothing import Quadratic, choose_penalties, starting_penalties
 from .designs import ByPart, Designs, case_weights, design, positions, predictor
 
 # Huber's loss turns from square to linear at this many scales: 95% efficient for normal errors.
@@ -23,24 +27,44 @@ _RESPONSE_ROUNDING, _RESIDUAL_ROUNDING = 1e-15, 1e-11
 
 
 class Stage(NamedTuple):
-    """One part's whitened coefficients."""
+    """One part's whitened coefficients, and the penalties of its curves."""
 
     point: Floats
     converged: bool
     iterations: int
+    penalties: Floats
 
 
-def least_squares(designs: Designs, penalty: Floats | None = None) -> Stage:
-    return _regress(designs.alone("mean"), "gaussian", penalty)
+def least_squares(designs: Designs) -> Stage:
+    return _regress(designs.alone("mean"), "gaussian", designs.curves.get("mean", ()))
 
 
-def huber(designs: Designs, start: Floats, penalty: Floats | None = None) -> tuple[Stage, float]:
-    """Reweight least squares, taking the scale from the median absolute residual each time.
+def huber(designs: Designs, start: Stage) -> tuple[Stage, float]:
+    """Return Huber's fit, and the size of residual at which its loss turns linear."""
+    if not (curves := designs.curves.get("mean")):
+        return _reweight(designs, start.point, start.penalties)
+    transform, point = designs.parts["mean"].transform, start.point
 
-    Returns the fit, and the size of residual at which its loss turns linear.
-    """
-    whitened, point, corner = designs.parts["mean"], start, np.inf
-    roughness = np.zeros((whitened.rank,) * 2) if penalty is None else penalty
+    def refit(penalties: Floats) -> tuple[tuple[Stage, float], Quadratic | None]:
+        nonlocal point
+        stage, corner = found = _reweight(designs, point, penalties)
+        point, coefficients = stage.point, designs.on_source({"mean": stage.point})
+        score, inside, squares = total(designs.source, _sum_clipped, coefficients, corner)
+        # Only the rows inside the corner bend the loss, and they are a like share everywhere.
+        whitened, n_rows = designs.parts["mean"], designs.source.n_rows
+        information = inside * transform.T @ whitened.gram @ transform
+        pearson = squares * whitened.total_weight / inside
+        local = Quadratic(point, score @ transform, information, None, pearson, n_rows)
+        return found, local if stage.converged else None
+
+    # Least squares may have flattened the curves for the sake of a few outliers.
+    information = designs.parts["mean"].total_weight * np.eye(len(point))
+    return choose_penalties(curves, starting_penalties(curves, information), refit)[0]
+
+
+def _reweight(designs: Designs, point: Floats, penalties: Floats) -> tuple[Stage, float]:
+    """Reweight least squares, taking the scale from the median absolute residual each time."""
+    whitened, rows, corner = designs.parts["mean"], designs.roughness("mean", penalties), np.inf
     for iteration in range(1, _HUBER_ITERATIONS + 1):
         coefficients = designs.on_source({"mean": point})
         sizes, weights = np.hstack(designs.source.map(_absolute_residuals, coefficients))
@@ -52,12 +76,12 @@ def huber(designs: Designs, start: Floats, penalty: Floats | None = None) -> tup
             )
         corner = HUBER_CORNER * median / special.ndtri(0.75)
         gram, score = total(designs.source, _sum_huber, coefficients, corner)
-        gram = whitened.transform.T @ gram @ whitened.transform + roughness
-        step = np.linalg.solve(gram, score @ whitened.transform - roughness @ point)
+        gram = whitened.transform.T @ gram @ whitened.transform + rows.T @ rows
+        step = np.linalg.solve(gram, score @ whitened.transform - (rows @ point) @ rows)
         point = point + step
         if np.abs(step).max() <= 1e-10 * corner + 1e-14 * np.abs(point).max():
-            return Stage(point, True, iteration), corner
-    return Stage(point, False, _HUBER_ITERATIONS), corner
+            return Stage(point, True, iteration, penalties), corner
+    return Stage(point, False, _HUBER_ITERATIONS, penalties), corner
 
 
 def _weighted_median(values: Floats, weights: Floats) -> float:
@@ -79,12 +103,18 @@ def _sum_huber(block: Block, coefficients: ByPart, corner: float) -> tuple[Float
     return weighted_gram(block, weights), (weights * residuals) @ block.exog
 
 
+def _sum_clipped(block: Block, coefficients: ByPart, corner: float) -> tuple[Floats, float, float]:
+    residuals, weights = raw_residuals(block, coefficients), case_weights(block)
+    clipped = residuals.clip(-corner, corner)
+    return (weights * clipped) @ block.exog, weights @ (clipped == residuals), weights @ clipped**2
+
+
 def raw_residuals(block: Block, coefficients: ByPart) -> Floats:
     return block["endog"] - predictor(block, "mean", coefficients)
 
 
 def with_residuals(
-    designs: Designs, point: Floats | None, penalty: Floats | None = None
+    designs: Designs, point: Floats | None, penalties: Floats | None = None
 ) -> Designs:
     """Add each row's residual, corrected for leverage.
 
@@ -95,10 +125,12 @@ def with_residuals(
     hat = spill = None
     if point is not None:
         whitened = designs.parts["mean"]
-        gram = whitened.total_weight * np.eye(whitened.rank)
-        inverse = np.linalg.inv(gram if penalty is None else gram + penalty)
+        rows, gram = designs.roughness("mean", penalties), np.eye(whitened.rank)
+        if len(rows):
+            gram = whitened.transform.T @ whitened.gram @ whitened.transform
+        inverse = np.linalg.inv(whitened.total_weight * gram + rows.T @ rows)
         hat = whitened.transform @ inverse @ whitened.transform.T
-        squared = total(designs.source, _sum_squared_weights, penalty is not None)
+        squared = total(designs.source, _sum_squared_weights, len(rows) > 0)
         spill = None if np.ndim(squared) == 0 else hat @ squared @ hat
     mean = {} if point is None else {"mean": point}
     return designs.derive(_corrected_residuals, designs.on_source(mean), hat, spill)
@@ -162,21 +194,20 @@ def _sum_sizes(block: Block) -> Floats:
     return np.array([credit @ abs(block["endog"]), credit @ abs(block["residual"]), credit.sum()])
 
 
-def fit_spread(designs: Designs, floor: float, penalty: Floats | None = None) -> Spread:
+def fit_spread(designs: Designs, floor: float) -> Spread:
     """Regress the squared residuals with a log link, in the directions that they can tell."""
     whitened = designs.parts["variance"]
     transform, rank = whitened.transform, whitened.rank
     lost = transform.T @ total(designs.source, _sum_exact_rows) @ transform / whitened.total_weight
     free, hidden = np.eye(rank), np.zeros((rank, 0))
     if lost.any():
-        kept = np.eye(rank) - lost + (0 if penalty is None else penalty / whitened.total_weight)
-        shares, directions = np.linalg.eigh(kept)
+        shares, directions = np.linalg.eigh(np.eye(rank) - lost)
         if (unseen := shares < _NO_FREEDOM).any():
             free, hidden = directions[:, ~unseen], directions[:, unseen]
 
     squares = designs.derive(_squares, floor).alone("variance", endog="square", weights="credit")
     # The gamma deviance of a normal error's square is twice its −2 log-likelihood.
-    doubled = None if penalty is None else 2 * free.T @ penalty @ free
+    doubled = [curve.on(2**0.5 * free) for curve in designs.curves.get("variance", ())]
     stage = _regress(replace(squares, transform=transform @ free), "gamma", doubled)
     point = free @ stage.point
     unknown = np.zeros(0, np.int64)
@@ -191,11 +222,12 @@ def fit_spread(designs: Designs, floor: float, penalty: Floats | None = None) ->
     return Spread(stage._replace(point=point), free, hidden, unknown, np.concatenate(flat))
 
 
-def _regress(whitened: Any, family: str, penalty: Floats | None) -> Stage:
-    """Fit a GLM whose penalty and answer are on the whitened coefficients."""
+def _regress(whitened: Any, family: str, curves: Sequence[Curve]) -> Stage:
+    """Fit a GLM whose curves and answer are on the whitened coefficients."""
     whitened = replace(whitened, to_original=np.eye(whitened.rank))
-    fit = fit_glm(whitened, make_family(family), penalty=penalty, maxiter=200)
-    return Stage(fit.point, fit.converged, fit.iterations)
+    n_rows = whitened.source.n_rows
+    fit, penalties = fit_smooth_glm(whitened, make_family(family), curves, n_rows, 200)
+    return Stage(fit.point, fit.converged, fit.iterations, penalties)
 
 
 def _squares(block: Block, floor: float) -> dict[str, Floats]:
