@@ -13,9 +13,13 @@ from .errors import EstimationError as EstimationError
 from .errors import InputError as InputError
 from .errors import QregError as QregError
 from .errors import QregWarning as QregWarning
+from .models.counts import QuantRegCounts as QuantRegCounts
+from .models.counts import quantreg_counts as quantreg_counts
 from .models.from_statsmodels import from_statsmodels as from_statsmodels
 from .models.glm import GLM as GLM
 from .models.glm import glm as glm
+from .models.lasso import QuantRegLasso as QuantRegLasso
+from .models.lasso import quantreg_lasso as quantreg_lasso
 from .models.loading import load as load
 from .models.local import local as local
 from .models.mean_variance import mean_variance as mean_variance
