@@ -21,6 +21,8 @@ from .compare.run import FIT_ERRORS
 _BUILDERS: Mapping[str, Any] = {f.__name__: f for f in (glm, local, mean_variance, quantreg)}
 # Whole numbers that all lie above this, such as prices, are as good as continuous.
 _LARGE_COUNT = 30
+# Values that all lie below this are amounts in large units, or shares to which 1 is no limit.
+_SMALL_SHARE = 0.1
 
 _log = logging.getLogger(__name__)
 
@@ -84,7 +86,7 @@ CATALOGUE = {
         "Mean and variance", f"{_LINEAR_MEAN} normal errors.", "mean_variance"
     ),
     "mean_variance_t": Candidate(
-        "Mean and variance, t errors",
+        "Mean and variance (t)",
         f"{_LINEAR_MEAN} heavy-tailed errors.",
         "mean_variance",
         {"errors": "t"},
@@ -159,7 +161,7 @@ def response_kind(sample: Sample) -> str:
             return "binary"
         if lowest < _LARGE_COUNT or sized:
             return "count"
-    if highest <= 1:
+    if _SMALL_SHARE < highest <= 1:
         return "proportion"
     return "positive" if lowest > 0 else "non-negative"
 

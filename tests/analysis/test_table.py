@@ -1,5 +1,7 @@
 import csv
 import io
+import shutil
+import subprocess
 import xml.etree.ElementTree as ET
 
 import numpy as np
@@ -97,3 +99,21 @@ def test_refusals(fits, engel):
         qt.InputError, match=r"No model has the term 'incme'\. Did you mean 'income'"
     ):
         qt.table(fits, terms=["incme"])
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("preamble", ["", r"\usepackage{booktabs,graphicx}"])
+def test_the_latex_of_tables_and_summaries_compiles(engel, tmp_path, preamble):
+    name = r"[a_1] $5 & 10% #\{x}^~ größe 年"
+    data = engel.assign(**{name: engel.income * 1e9})
+    fits = {
+        name: qt.quantreg(f"foodexp ~ `{name}`", data).fit([0.1, 0.9]),
+        "*": qt.mean_variance(f"foodexp ~ `{name}`", data).fit(),
+    }
+    parts = [qt.table(fits, stars=True), qt.compare(fits).summary()]
+    body = "\n\n".join(p.as_latex() for p in parts + [fit.summary() for fit in fits.values()])
+    lines = [r"\documentclass{article}", preamble, r"\begin{document}", body, r"\end{document}"]
+    (tmp_path / "paper.tex").write_text("\n".join(lines), "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "paper"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout.decode(errors="replace")

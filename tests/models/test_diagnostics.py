@@ -138,3 +138,12 @@ def test_refusals():
         result.pit(data[["x"]])
     with pytest.raises(qt.InputError, match="no complete row"):
         result.plot_diagnostics(data.assign(y=np.nan))
+
+
+def test_a_binary_response_sets_predicted_chances_against_observed_shares():
+    rng = np.random.default_rng(0)
+    x = rng.random(20_000)
+    data = pd.DataFrame({"x": x, "y": 1 * (rng.random(len(x)) < x**2)})
+    fit = known("y ~ x", data, lambda frame: qt.distributions.Binomial(1, frame.x.to_numpy()))
+    predicted, observed = fit.plot_diagnostics().axes[2].lines[-1].get_data()
+    np.testing.assert_allclose(observed, predicted**2, atol=0.04)

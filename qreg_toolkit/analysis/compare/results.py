@@ -164,8 +164,8 @@ class Comparison:
             place = far_by_one_row(self._values[name][self.score], best, self._outcome.averager)
             if place is not None:
                 outliers[name] = self._pool.index[self._outcome.rows[place]]
-        gaps = self.differences().loc[others]
-        return write_verdict(self.best, self._label(self.score), gaps, outliers)
+        gaps, lowest = self.differences().loc[others], self._means.loc[self.best, self.score]
+        return write_verdict(self.best, self._label(self.score), lowest, gaps, outliers)
 
     def _label(self, score: str) -> str:
         binary = score == "crps" and all(fit._predicts_chances for fit in self.models.values())

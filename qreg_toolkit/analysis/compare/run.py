@@ -312,7 +312,7 @@ class _Run:
             fit = self.fits[name]
             if isinstance(getattr(fit, "transformed", fit), QuantileCurves):
                 # Its density comes from the gaps between neighbouring quantiles: mostly noise.
-                reasons[name] = "quantile regression estimates no density"
+                reasons[name] = "quantiles alone give no density"
             elif np.isfinite(own["log_score"]).mean() <= 0.5:
                 reasons[name] = "most outcomes get no probability"
             else:

@@ -8,12 +8,14 @@ import pandas as pd
 from scipy import special
 
 from ...arguments import Floats
-from ...display.text import format_list, format_value
-from .scores import Averager
+from ...display.text import format_list, format_percent, format_value
+from .scores import RANKING, Averager
 
 ALPHA = 0.05
 # A model is far behind if its gap is this share of the best score.
 _FAR = 0.25
+# Many rows can make a gap clear that is under this share of it.
+_SLIGHT = 0.005
 
 
 def row_gaps(scores: Floats, best: Floats) -> Floats:
@@ -46,8 +48,13 @@ def far_by_one_row(scores: Floats, best: Floats, averager: Averager) -> int | No
     return int(parts.argmax()) if parts.max() > parts.sum() / 2 else None
 
 
-def write_verdict(best: str, score: str, others: pd.DataFrame, outliers: Mapping[str, Any]) -> str:
-    """Say whether `best` wins clearly. `outliers` labels the row that puts a model far behind."""
+def write_verdict(
+    best: str, score: str, lowest: float, others: pd.DataFrame, outliers: Mapping[str, Any]
+) -> str:
+    """Say whether `best`, whose score is `lowest`, wins clearly over the `others`.
+
+    `outliers` labels the row that puts a model far behind, for those that have one.
+    """
     if others.empty:
         return f"Only {best} was scored, so there is no winner to name."
     others = others.sort_values("difference", kind="stable")
@@ -57,7 +64,11 @@ def write_verdict(best: str, score: str, others: pd.DataFrame, outliers: Mapping
     margin = f"{gap}, with a standard error of {error}"
     if close.empty:
         behind = f"is behind by {margin}" if nearest["difference"] < np.inf else "scores infinity"
-        return f"{best} is the clear winner by {score}: the next best, {rival}, {behind}."
+        sentence = f"{best} is the clear winner by {score}: the next best, {rival}, {behind}."
+        # A log score has no zero, so a share of it means nothing.
+        if score != RANKING["log_score"] and nearest["difference"] < _SLIGHT * lowest:
+            sentence += f" That is under {format_percent(_SLIGHT)} of the score, so may not matter."
+        return sentence
     if nearest["difference"] == 0:
         sentences = [f"There is no clear winner: {best} and {rival} have the same {score}."]
     else:

@@ -147,7 +147,10 @@ def _coefficients(study: Study) -> list[_Drawing]:
     if study.featured is None:
         return []
     fit, description = study.fits[study.featured], f"The coefficients of {study.featured}"
-    names = list(study.sample.parts["mean"].names[:_MOST_TERMS])
+    design, estimated = study.sample.parts["mean"], set(fit.params.dropna().index)
+    # The coefficients of a penalised spline mean nothing one by one.
+    estimated -= {name for smooth in design.smooths for name in design.names[smooth.slice]}
+    names = [name for name in design.names if name in estimated][:_MOST_TERMS]
     if hasattr(fit, "plot_coefficients"):
         draw = functools.partial(fit.plot_coefficients, names)
         columns = 2 if len(names) in (2, 4) else 3 if len(names) <= 9 else 4
@@ -158,7 +161,7 @@ def _coefficients(study: Study) -> list[_Drawing]:
         draw_estimates(ax, table[table["term"].isin(names)])
 
     # An intercept's size would squeeze the other terms into a dot.
-    names = names[study.sample.parts["mean"].has_intercept and len(names) > 1 :]
+    names = names[design.has_intercept and len(names) > 1 :]
     return [_Drawing(description, draw_terms, (_PANEL[0], 1.0 + 0.35 * len(names)))]
 
 

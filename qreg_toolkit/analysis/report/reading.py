@@ -59,6 +59,8 @@ def read(study: Study) -> Reading:
     quantiles = fit.predict_quantiles(frame, [low, 0.5, high]).to_numpy()
     headings = [f"{format_percent(low)} quantile", "Median", f"{format_percent(high)} quantile"]
     table = pd.DataFrame(quantiles, index=labels, columns=headings).assign(Mean=law.mean())
+    # With very heavy tails there is no mean.
+    table = table.dropna(axis=1, how="all")
     if study.kind in ("count", "successes"):
         # A quantile regression's lines pass between counts; a whole number lies in the same band.
         quantiles = np.c_[
@@ -69,7 +71,7 @@ def read(study: Study) -> Reading:
         table[headings] = quantiles = np.sort(quantiles.clip(0), axis=1) + 0.0
     stepped = study.kind in ("count", "successes", "non-negative")
     share = "at least " * stepped + format_percent(study.coverage)
-    shown = _extremes(study, quantiles[:, 1])
+    shown = _extremes(study, quantiles.mean(axis=1))
     findings = [
         _capital(
             f"{places[i]}the median {y} is {_short(quantiles[i, 1])}, and {share} of outcomes lie "
@@ -92,6 +94,8 @@ def _capital(sentence: str) -> str:
 
 
 def _chance(chance: float) -> str:
+    if not 1e-4 <= chance <= 1 - 1e-4:
+        return "under 0.01%" if chance < 0.5 else "over 99.99%"
     return f"{chance:.0%}" if 0.01 <= chance <= 0.99 else f"{100 * chance:.4g}%"
 
 
