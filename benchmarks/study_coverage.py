@@ -4,13 +4,16 @@ Run ``python -m benchmarks.study_coverage [REPLICATIONS]``. An interval that a m
 counts as a miss, and a test that it cannot make as a rejection.
 """
 
+import functools
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 import qreg_toolkit as qt
@@ -58,19 +61,62 @@ def independent_rows(replications: int) -> Iterator[list[Any]]:
         for q, shares in zip(LEVELS, 100 * np.mean(hits, axis=0).T, strict=True):
             misses.append(np.abs(shares - 95))
             yield [name, n, str(q), *shares]
-    yield ["mean distance from 95", "", "", *np.mean(misses, axis=0)]
+    yield ["mean distance from 95", "", "", *(f"{miss:.2f}" for miss in np.mean(misses, axis=0))]
 
 
-def wrong_model(replications: int) -> Iterator[list[Any]]:
-    """Fit a line to a parabola, whose best line has slope 0 by symmetry."""
-    for n in SIZES:
-        rng, hits = np.random.default_rng([2028, n]), []
+def parabola(rng: np.random.Generator, n: int) -> tuple[Any, Array]:
+    """The best line has slope 0 by symmetry."""
+    x = rng.uniform(-2, 2, n)
+    return qt.QuantReg(x * x + rng.normal(size=n), with_constant(x)), np.zeros(2)
+
+
+def weighted(rng: np.random.Generator, n: int) -> tuple[Any, Array]:
+    x, weights = rng.uniform(0, 2, n), rng.lognormal(size=n)
+    model = qt.QuantReg((1 + x) * rng.normal(size=n), with_constant(x), weights=weights)
+    return model, stats.norm.ppf(LEVELS)
+
+
+def rare_category(rng: np.random.Generator, n: int) -> tuple[Any, Array]:
+    return qt.QuantReg(rng.normal(size=n), with_constant(np.arange(n) < 6)), np.zeros(2)
+
+
+def many_slopes(rng: np.random.Generator, n: int) -> tuple[Any, Array]:
+    x = rng.uniform(0, 2, (n, 10))
+    return qt.QuantReg((1 + x[:, 0]) * rng.normal(size=n), with_constant(x)), stats.norm.ppf(LEVELS)
+
+
+@functools.cache
+def nations(first: str, second: str) -> tuple[Array, Array, Array]:
+    """Return gapminder as a population with unit normal noise, and its first slopes."""
+    data = pd.read_csv(Path(__file__).parents[1] / "data/gapminder.csv")
+    exog = with_constant(np.c_[np.log(data[[first, second]]), data["year"] - 1980])
+    endog, noise = data["lifeExp"].to_numpy(), stats.norm.ppf(np.arange(0.005, 1, 0.01))
+    whole = qt.QuantReg(np.add.outer(endog, noise).ravel(), exog.repeat(len(noise), axis=0))
+    return exog, endog, whole.fit(LEVELS).params.to_numpy()[1]
+
+
+def sampled(columns: Sequence[str], rng: np.random.Generator, n: int) -> tuple[Any, Array]:
+    exog, endog, slopes = nations(*columns)
+    rows = rng.integers(len(endog), size=n)
+    return qt.QuantReg(endog[rows] + rng.normal(size=n), exog[rows]), slopes
+
+
+def harder_designs(replications: int) -> Iterator[list[Any]]:
+    designs = {
+        "a line fitted to a parabola": parabola,
+        "lognormal weights": weighted,
+        "a category of six rows": rare_category,
+        "ten slopes": many_slopes,
+        "gapminder, log(pop)": functools.partial(sampled, ["pop", "gdpPercap"]),
+        "gapminder, log(gdpPercap)": functools.partial(sampled, ["gdpPercap", "pop"]),
+    }
+    for seed, (name, design) in enumerate(designs.items()):
+        rng, hits = np.random.default_rng([2028, seed]), []
         for _ in range(replications):
-            x = rng.uniform(-2, 2, n)
-            model = qt.QuantReg(x * x + rng.normal(size=n), with_constant(x))
-            hits.append([covers(model.fit(LEVELS, cov_type=c), np.zeros(2)) for c in METHODS])
+            model, slopes = design(rng, 300)
+            hits.append([covers(model.fit(LEVELS, cov_type=c), slopes) for c in METHODS[:2]])
         for q, shares in zip(LEVELS, 100 * np.mean(hits, axis=0).T, strict=True):
-            yield [n, str(q), *shares]
+            yield [name, str(q), *shares]
 
 
 def equal_slopes(replications: int) -> Iterator[list[Any]]:
@@ -110,7 +156,7 @@ def show(title: str, headings: Sequence[str], rows: Iterable[list[Any]]) -> None
 def main(replications: int = 2000) -> None:
     warnings.simplefilter("ignore", qt.QregWarning)
     show("Coverage, %", ["Design", "n", "q", *METHODS], independent_rows(replications))
-    show("Coverage of a wrong model, %", ["n", "q", *METHODS], wrong_model(replications))
+    show("Coverage at n = 300, %", ["Design", "q", *METHODS[:2]], harder_designs(replications))
     headings = ["n", "Slopes", "Levels", *METHODS[:2]]
     show("Size of the 5% equal-slopes test, %", headings, equal_slopes(replications))
     headings = ["Design", "Clusters", "q", "cluster", "cluster_ker", "adaptive"]

@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ...arguments import Floats
+from ...arguments import Floats, Integers
 from ...solvers.blocks import Block
-from ...solvers.gram import weighted_gram
 from .densities import normal_density
 from .rows import Process, sum_pieces
 
-# These five were set by simulation, on designs and seeds apart from those of the coverage study.
+# These six were set by simulation, on designs and seeds apart from those of the coverage study.
 _HALF_WIDTH = 1.3  # of the window in normal scores, times (n·φ(z))^(−1/5)
 _ROWS_BEYOND = 0.6  # the window leaves this many rows per coefficient beyond it
-_STRETCH = 1.5  # per unit of leverage: fits lean towards the median, and their distance is noisy
+_STRETCH = 1.2  # per unit of leverage, as fits lean towards the median
+_NOISE = 1.5  # times a height's variance is added to its square, at rows of high leverage
 _BORROWED = 0.55  # of the typical height, where the window expects one like row or less
 _SCARCE = 4  # with fewer rows than this per coefficient in the window, the model alone counts
 # Less reliance on the model than this is none, so that large data need only the window's rows.
@@ -41,13 +41,21 @@ class Window(NamedTuple):
 
 def adaptive_parts(process: Process) -> tuple[Floats, Floats]:
     """Return each level's H, and its scores' covariance over q(1 − q), both whitened."""
-    source, rank = process.with_leverage, process.whitened.rank
-    hessians, meats = np.zeros((2, len(process.levels), rank, rank))
+    whitened, source = process.whitened, process.with_leverage
+    hessians, meats = np.zeros((2, len(process.levels), whitened.rank, whitened.rank))
+    mean_leverage = whitened.rank / process.n_rows
     for k, window in enumerate(_windows(process)):
-        if window.typical_height:
-            hessians[k], excess = process.whiten(sum_pieces(source, _window_sums, window))
-            tail = min(window.q, 1 - window.q)
-            meats[k] = (tail**2 * process.score_gram + excess) / (tail * (1 - tail))
+        if not window.typical_height:
+            continue
+        squares, excess = process.whiten(sum_pieces(source, _first_sums, window))
+        # The sampling variance of the window's height, as least squares would have it: no density
+        # is divided by, so it is safe where the two fits touch.
+        noise = whitened.transform @ squares @ whitened.transform.T
+        noise *= _NOISE * (1 - window.chance) / window.chance / whitened.total_weight**2
+        gram = sum_pieces(source, _density_gram, window, noise, mean_leverage)
+        hessians[k] = process.whiten(gram) / (window.typical_height * window.per_height)
+        tail = min(window.q, 1 - window.q)
+        meats[k] = (tail**2 * process.score_gram + excess) / (tail * (1 - tail))
     return hessians, meats
 
 
@@ -90,34 +98,52 @@ def _window(
     )
 
 
-def _window_sums(block: Block, window: Window) -> Floats:
-    """Return these rows' part of H, and of the squared scores' excess over their least value."""
-    fits, leverage = window.points @ block.exog.T, block["leverage"]
-    gaps, heights = block["endog"] - fits, fits[2] - fits[0]
+def _measure(block: Block, window: Window) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return each row's side of the fit, reliance on the model, presence and relative height."""
+    fits = window.points @ block.exog.T
+    gaps = block["endog"] - fits
     sides = (gaps > window.rounding).astype(np.int8) - (gaps < -window.rounding)
-    # One over the number of rows like this one that the window is expected to hold.
-    scarcity = np.minimum(leverage / window.chance, 1)
-    reliance = np.clip(_SCARCE * scarcity - _NEGLIGIBLE, 0, 1)
+    reliance = np.clip(block["leverage"] * (_SCARCE / window.chance) - _NEGLIGIBLE, 0, 1)
     # Both fits pass through a lone row or a tied group, which then borrows the others' height.
+    heights = fits[2] - fits[0]
     flat = np.abs(heights) <= window.rounding
     heights[flat], reliance[flat] = window.typical_height, 1
     inside = np.maximum(sides[0] - sides[2], 0) / (2 * window.chance)
-    # Borrowing also keeps a height positive where the fits cross. Heights are in typical ones.
-    squares = (np.maximum(heights, 0) / window.typical_height) ** 2 + (_BORROWED * scarcity) ** 2
-    sparsity = np.sqrt(squares * (1 + window.stretch * leverage))
-    sparsity *= window.typical_height * window.per_height
-    densities = (reliance + (1 - reliance) * inside) / sparsity
-    # The squared score is tail² on the near side and (1 − tail)² beyond.
-    weights, tail = block.get("weights", 1.0), min(window.q, 1 - window.q)
-    beyond = np.where(sides[1] == 0, tail, sides[1] == (1 if window.q > 0.5 else -1))
-    excess = (reliance * tail + (1 - reliance) * beyond) * (1 - 2 * tail)
-    return np.array([_gram(block, weights * densities), _gram(block, weights**2 * excess)])
+    return sides[1], reliance, reliance + (1 - reliance) * inside, heights / window.typical_height
+
+
+def _chosen(block: Block, values: Floats) -> tuple[Integers | slice, Floats]:
+    """Return the rows whose value is positive, and their columns; all rows if most are."""
+    rows = np.flatnonzero(values > 0)
+    if 2 * len(rows) > len(block):
+        return slice(None), block.exog.T
+    return rows, block.columns.take(rows + block.start, axis=1)
 
 
 def _gram(block: Block, weights: Floats) -> Floats:
-    """Return Σ weight·xxᵀ, reading only the rows that count if they are few."""
-    rows = np.flatnonzero(weights)
-    if 4 * len(rows) > len(block):
-        return weighted_gram(block, weights)
-    columns = block.columns.take(rows + block.start, axis=1)
+    rows, columns = _chosen(block, weights)
     return (columns * weights[rows]) @ columns.T
+
+
+def _first_sums(block: Block, window: Window) -> Floats:
+    sides, reliance, presence, heights = _measure(block, window)
+    squared, tail = block.get("weights", 1.0) ** 2, min(window.q, 1 - window.q)
+    # The squared score is tail² on the near side and (1 − tail)² beyond; this sums the excess.
+    beyond = np.where(sides == 0, tail, sides == (1 if window.q > 0.5 else -1))
+    excess = (reliance * tail + (1 - reliance) * beyond) * (1 - 2 * tail)
+    return np.array([_gram(block, squared * presence * heights**2), _gram(block, squared * excess)])
+
+
+def _density_gram(block: Block, window: Window, noise: Floats, mean_leverage: float) -> Floats:
+    _, _, presence, heights = _measure(block, window)
+    weights = presence * block.get("weights", 1.0)
+    rows, columns = _chosen(block, weights)
+    leverage = block["leverage"][rows]
+    # Fits touch or cross at remote rows, above all if the model is wrong. Without the variance of
+    # their heights, a few such rows would swamp H.
+    remoteness = 1 - mean_leverage / np.maximum(leverage, mean_leverage)
+    squares = remoteness * np.einsum("ji,ji->i", noise @ columns, columns)
+    squares += (_BORROWED * np.minimum(leverage / window.chance, 1)) ** 2
+    squares += np.maximum(heights[rows], 0) ** 2
+    squares *= 1 + window.stretch * leverage
+    return (columns * (weights[rows] / np.sqrt(squares.clip(1e-20)))) @ columns.T

@@ -52,7 +52,7 @@ def bootstrap(
     ) as bar:
 
         def run(number: int) -> Floats:
-            coefficients = draw(np.random.default_rng([seed, number]))
+            coefficients = draw(stream(seed, number))
             bar.update()
             return coefficients
 
@@ -65,9 +65,15 @@ def bootstrap(
         reason = "the wild bootstrap cannot move the many tied responses that lie on the fit."
         failed |= process.tied
     else:
-        draws += _lone_row_shifts(process, n_boot, np.random.default_rng([seed, n_boot]))
+        draws += _lone_row_shifts(process, n_boot, stream(seed, n_boot))
     failures = {int(k): no_errors(levels[k], reason) for k in np.flatnonzero(failed)}
     return Replicates(levels, failures, draws)
+
+
+def stream(seed: int, number: int) -> np.random.Generator:
+    """Return the generator of one draw, apart from any that made the data from the same seed."""
+    # default_rng([0, 0]) is default_rng(0), and a key of one number is that of a spawned child.
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**31, number)))
 
 
 def _lone_row_shifts(process: Process, n_boot: int, rng: np.random.Generator) -> Floats | float:

@@ -92,6 +92,8 @@ class QuantileUncertainty(QuantileCoefficients):
         values, gaps = variances(columns, self._blocks), list(failures.values())
         rounding = self._process.rounding(self._process.points)
         vanished = values <= np.outer(rounding, np.hypot.reduce(columns, axis=1)) ** 2
+        # A zero may also be the difference of larger terms, and so keep their rounding.
+        vanished |= values <= 1e-14 * variances(np.abs(columns), np.abs(self._blocks))
         vanished &= self.estimates["kept"]
         for k in np.flatnonzero(vanished.any(axis=1)):
             gaps.append(

@@ -1,0 +1,272 @@
+"""Standard errors of quantile regression: known truths, invariants and awkward data."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import qreg_toolkit as qt
+from qreg_toolkit.solvers import blocks
+
+BOOT = {"cov_type": "boot", "n_boot": 30}
+INDEPENDENT = [
+    *({"cov_type": name} for name in ("adaptive", "nid", "ker", "iid")),
+    *({**BOOT, "boot_method": name} for name in ("pairs", "exponential", "wild")),
+]
+CLUSTERED = [
+    {"cov_type": "cluster"},
+    {"cov_type": "cluster_ker"},
+    {**BOOT, "boot_method": "cluster"},
+]
+
+
+def name_of(options):
+    return options.get("boot_method", options["cov_type"]) + "_boot" * ("n_boot" in options)
+
+
+every_method = pytest.mark.parametrize("options", INDEPENDENT + CLUSTERED, ids=name_of)
+
+
+def fanned(n, seed=0):
+    """y = x + (1 + x)·e with normal e, and weights and clusters that have no bearing on y."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 2, n)
+    y, w = x + (1 + x) * rng.normal(size=n), rng.uniform(0.2, 3, n)
+    return pd.DataFrame({"x": x, "y": y, "w": w, "cluster": rng.permutation(n) // 5})
+
+
+def fitted(data, options, q=(0.3, 0.8), formula="y ~ x", weights="w"):
+    groups = "cluster" if options in CLUSTERED else None
+    return qt.quantreg(formula, data, weights=weights, groups=groups).fit(q, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"cov_type": name} for name in ("adaptive", "nid", "ker", "cluster", "cluster_ker")],
+    ids=name_of,
+)
+def test_the_joint_covariance_nears_its_closed_form(options):
+    data, levels = fanned(70_000), np.array([0.3, 0.8])
+    exog, w = np.c_[np.ones(len(data)), data.x], data.w.to_numpy()
+    bread = np.linalg.inv(exog.T * (w / (1 + exog[:, 1])) @ exog)
+    densities = stats.norm.pdf(stats.norm.ppf(levels))
+    bridge = np.minimum.outer(levels, levels) - np.outer(levels, levels)
+    truth = np.kron(bridge / np.outer(densities, densities), bread @ (exog.T * w**2 @ exog) @ bread)
+    np.testing.assert_allclose(fitted(data, options).cov_params(), truth, rtol=0.2)
+
+
+@pytest.mark.parametrize("method", ["pairs", "exponential", "wild"])
+def test_weighted_bootstraps_agree_with_the_sandwich_across_levels(method):
+    data = fanned(4000)
+    options = {"cov_type": "boot", "boot_method": method, "n_boot": 300}
+    drawn, analytic = fitted(data, options), fitted(data, {})
+    np.testing.assert_allclose(drawn.bse, analytic.bse, rtol=0.3)
+    correlation = drawn.boot_params.corr().loc[(0.3, "x"), (0.8, "x")]
+    assert correlation == pytest.approx(0.06 / np.sqrt(0.21 * 0.16), abs=0.15)
+
+
+def test_the_cluster_sandwich_is_the_formula_of_parente_and_santos_silva():
+    data, q = fanned(400), 0.3
+    fit = fitted(data, {"cov_type": "cluster_ker"}, q)
+    exog, u, w = np.c_[np.ones(400), data.x], fit.resid.to_numpy(), data.w.to_numpy()
+    z = stats.norm.ppf(q)
+    h = (1.5 * (stats.norm.ppf(0.975) * stats.norm.pdf(z)) ** 2 / (2 * z * z + 1) / 400) ** (1 / 3)
+    width = stats.median_abs_deviation(u) * (stats.norm.ppf(q + h) - stats.norm.ppf(q - h))
+    bread = np.linalg.inv(exog.T * (w * (abs(u) <= width)) @ exog / (2 * width))
+    sums = pd.DataFrame(exog * (w * (q - (u < 0)))[:, None]).groupby(data.cluster).sum().to_numpy()
+    np.testing.assert_allclose(fit.cov_params(), bread @ sums.T @ sums @ bread * 80 / 79)
+
+
+@pytest.mark.parametrize(
+    ("x", "spread"),
+    [
+        (lambda rng: 1.0 * (np.arange(200) < 40), lambda x: 1 + 4 * x),
+        (lambda rng: rng.lognormal(size=200), lambda x: 0.1 + x),
+        (lambda rng: 1.0 * (np.arange(200) < 5), np.ones_like),
+    ],
+    ids=["two groups", "lognormal x", "rare category"],
+)
+def test_default_intervals_cover(x, spread):
+    rng, hits = np.random.default_rng(3), []
+    slopes = np.diff(spread(np.array([0.0, 1.0]))) * stats.norm.ppf([0.5, 0.9])
+    for _ in range(400):
+        column = x(rng)
+        model = qt.QuantReg(spread(column) * rng.normal(size=200), np.c_[np.ones(200), column])
+        low, high = model.fit([0.5, 0.9]).conf_int().to_numpy()[1::2].T
+        hits.append((low <= slopes) & (slopes <= high))
+    assert np.mean(hits, axis=0).min() >= 0.89
+    assert np.mean(hits) <= 0.98
+
+
+def test_default_errors_hold_where_a_wrong_model_makes_the_fits_cross(dataset):
+    """They cross at the most populous countries. The truth is the spread over many samples."""
+    rng, data = np.random.default_rng(5), dataset("gapminder")
+    exog = np.c_[np.ones(1704), np.log(data[["pop", "gdpPercap"]]), data.year - 1980]
+    fits = [
+        qt.QuantReg(data.lifeExp.to_numpy()[rows] + rng.normal(size=600), exog[rows]).fit(0.9)
+        for rows in rng.integers(1704, size=(300, 600))
+    ]
+    spread = np.std([fit.params.iloc[1] for fit in fits])
+    assert np.mean([fit.bse.iloc[1] for fit in fits]) == pytest.approx(spread, rel=0.12)
+
+
+@every_method
+def test_errors_follow_units_and_ignore_shifts_and_the_scale_of_weights(options):
+    data = fanned(301)
+    moved = data.assign(x=(data.x + 20_000) * 1e4, y=data.y * 1e-6, w=data.w * 1e5)
+    np.testing.assert_allclose(
+        fitted(moved, options).bse.loc["x"], fitted(data, options).bse.loc["x"] * 1e-10, rtol=1e-6
+    )
+
+
+@every_method
+def test_weightless_rows_aliased_columns_and_other_levels_change_nothing(options):
+    data = fanned(301)
+    padded = pd.concat([data, fanned(20, 1).assign(w=0.0)], ignore_index=True)
+    with pytest.warns(qt.QregWarning, match="Aliased"):
+        other = fitted(padded, options, [0.8, 0.5, 0.3], "y ~ x + I(2 * x)")
+    assert other.bse.iloc[2].isna().all()
+    np.testing.assert_allclose(other.bse[[0.3, 0.8]][:2], fitted(data, options).bse, rtol=1e-6)
+
+
+@every_method
+def test_blocks_and_threads_change_nothing(options, monkeypatch):
+    data = fanned(12_000)
+    monkeypatch.setenv("QREG_NUM_THREADS", "1")
+    whole = fitted(data, options).cov_params()
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 30_000)
+    alone = fitted(data, options).cov_params()
+    monkeypatch.setenv("QREG_NUM_THREADS", "2")
+    np.testing.assert_array_equal(fitted(data, options).cov_params(), alone)
+    np.testing.assert_allclose(alone, whole, rtol=1e-8)
+
+
+@every_method
+def test_errors_survive_saving_pickling_and_refitting(options, tmp_path):
+    data = fanned(200)
+    fit = fitted(data, options)
+    expected = fit.cov_params()
+    np.testing.assert_allclose(np.diag(expected), fit.tidy().std_error ** 2)
+    fit.save(tmp_path / "fit.qreg")
+    for copy in (qt.load(tmp_path / "fit.qreg"), pickle.loads(pickle.dumps(fit)), fit.refit(data)):
+        np.testing.assert_allclose(copy.cov_params(), expected)
+
+
+def test_groups_make_the_default_clustered_and_copies_of_rows_add_nothing():
+    data = fanned(2000).assign(cluster=np.arange(2000))
+    copies = qt.quantreg("y ~ x", pd.concat([data] * 4), groups="cluster").fit()
+    assert (copies.cov_type, copies.n_clusters) == ("cluster", 2000)
+    np.testing.assert_allclose(copies.bse, qt.quantreg("y ~ x", data).fit().bse, rtol=0.15)
+
+
+@pytest.mark.parametrize("options", CLUSTERED, ids=name_of)
+def test_a_coefficient_that_rests_on_one_cluster_is_named(options):
+    data = fanned(200).assign(treated=lambda frame: 1.0 * (frame.cluster == 0))
+    with pytest.warns(qt.QregWarning, match="of 'treated' rest in effect on fewer than three"):
+        fitted(data, options, 0.5, "y ~ x + treated").tidy()
+
+
+def awkward_data():
+    rng, data = np.random.default_rng(4), fanned(200)
+    return {
+        "extreme level": (data, "y ~ x", 0.01),
+        "mostly zeros": (data.assign(y=rng.poisson(0.15, 200)), "y ~ x", 0.5),
+        "counts": (data.assign(y=rng.poisson(2, 200)), "y ~ x", 0.5),
+        "tied group": (data.assign(y=data.y * (data.x > 1)), "y ~ I(x > 1)", 0.5),
+        "lone row": (data.assign(lone=np.arange(200) == 0), "y ~ x + lone", 0.5),
+        "five rows": (data[:5].assign(cluster=range(5)), "y ~ x", 0.5),
+    }
+
+
+@pytest.mark.parametrize("case", awkward_data())
+def test_the_default_gives_usable_errors_on_awkward_data(case):
+    data, formula, q = awkward_data()[case]
+    errors = qt.quantreg(formula, data).fit(q).bse
+    assert errors.between(0.01, 20).all()
+
+
+@every_method
+@pytest.mark.filterwarnings("always::qreg_toolkit.errors.QregWarning")
+def test_no_error_is_a_silent_nan_or_zero(options, recwarn):
+    for case, (data, formula, q) in awkward_data().items():
+        recwarn.clear()
+        variances = np.diag(fitted(data, options, q, formula, None).cov_params())
+        assert (variances > 1e-6).all() or recwarn.pop(qt.QregWarning), case
+        assert not (variances == 0).any(), case
+
+
+@pytest.mark.parametrize(
+    ("y", "rows", "q", "message"),
+    [
+        ("3 + 0 * x", 50, 0.5, "fits at all levels around it coincide"),
+        ("0.1 * x + 0.3", 50, 0.5, "fits at all levels around it coincide"),
+        ("y", 2, 0.5, "no more rows than coefficients"),
+        ("y", 200, 0.001, "only the edge of the data"),
+    ],
+)
+def test_the_warning_and_the_summary_say_why(y, rows, q, message):
+    data = fanned(rows)
+    fit = qt.quantreg("y ~ x", data.assign(y=data.eval(y))).fit(q)
+    with pytest.warns(qt.QregWarning, match=message):
+        assert message in " ".join(str(fit.summary()).split())
+
+
+def test_a_level_without_errors_does_not_block_tests_at_the_others():
+    data = fanned(300).assign(y=lambda frame: (frame.y - frame.x).clip(lower=0))
+    model = qt.quantreg("y ~ x", data)
+    fit = model.fit([0.1, 0.9], cov_type="nid")
+    with pytest.warns(qt.QregWarning, match="no standard errors at q=0.1"):
+        found = fit.t_test("x[0.9] = 0")
+    assert found.sd.item() == pytest.approx(model.fit(0.9, cov_type="nid").bse["x"])
+    with pytest.raises(qt.EstimationError, match=r"x\[0.1\] has no standard error"):
+        fit.wald_test("x[0.1] = x[0.9]")
+    with pytest.raises(qt.EstimationError, match=r"no standard errors at q=0\.1"):
+        fit.test_equal_slopes()
+
+
+def test_a_rank_limit_lies_in_the_step_where_a_linear_program_puts_it(engel):
+    """The score is the slope of the profiled loss. Engel's duplicated rows lie on this fit."""
+    q, n = 0.02, len(engel)
+    fit = qt.quantreg("foodexp ~ income", engel).fit(q)
+    exog = np.c_[np.ones(n), engel.income]
+    critical = stats.t.ppf(0.95, n - 2) * np.sqrt(q * (1 - q) / np.linalg.inv(exog.T @ exog)[0, 0])
+
+    def loss(intercept):
+        dual = optimize.linprog(
+            intercept - engel.foodexp, A_eq=[engel.income], b_eq=[0], bounds=(q - 1, q)
+        )
+        return -dual.fun
+
+    lower = fit.conf_int(0.1, method="rank").iloc[0, 0]
+    inside, outside = ((loss(a - 0.01) - loss(a)) / 0.01 for a in (lower, lower - 0.5))
+    assert inside < critical < outside
+
+
+def test_rank_intervals_are_unbounded_on_few_rows_and_warn_of_ties():
+    data = fanned(300)
+    assert np.isinf(qt.quantreg("y ~ x", data[:4]).fit().conf_int(method="rank")).all(axis=None)
+    with pytest.warns(qt.QregWarning, match="single point"):
+        qt.quantreg("y ~ x", data.assign(y=1.0 * (data.w > 2.8))).fit().conf_int(method="rank")
+
+
+@pytest.mark.parametrize(
+    ("groups", "options", "message"),
+    [
+        (None, {"cov_type": "cluster"}, "Give groups="),
+        (None, {"cov_type": "boot", "boot_method": "cluster"}, "Give groups="),
+        (None, {"cov_type": "robust"}, "must be one of 'adaptive'"),
+        (None, {"cov_type": "rank"}, "use conf_int"),
+        (None, {"n_boot": 100}, "only with cov_type"),
+        (None, {"cov_type": "boot", "n_boot": 1}, "at least 2"),
+        (None, {"cov_type": "boot", "n_boot": 10**9}, "at most 1,000,000"),
+        (None, {"cov_type": "boot", "rng": -1}, "rng must be"),
+        (None, {"vcov": "robust"}, "with cov_type="),
+        ("cluster", {"cov_type": "boot", "boot_method": "wild"}, "cannot allow for groups"),
+        (np.zeros(50), {}, "at least two groups"),
+    ],
+)
+def test_a_bad_choice_of_covariance_is_refused_at_the_fit(groups, options, message):
+    with pytest.raises(qt.InputError, match=message):
+        qt.quantreg("y ~ x", fanned(50), groups=groups).fit(**options)
