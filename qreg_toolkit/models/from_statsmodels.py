@@ -103,6 +103,12 @@ def _fit_glm(result: Any, kind: str, frame: pd.DataFrame, as_role: Callable[[Any
         warn(f"This {cov_type} covariance has no counterpart here, so the errors are classical.")
         cov_type = "nonrobust"
     roles = {role: as_role(values) for role, values in arrays.items() if values is not None}
+    if options["link"] == "log" and "exposure" not in roles and arrays["offset"] is not None:
+        # offset=np.log(data.time) is an exposure, which new data can then supply.
+        with np.errstate(over="ignore"):
+            exposure = as_role(np.exp(arrays["offset"]))
+        if isinstance(exposure, str) and not isinstance(roles["offset"], str):
+            roles |= {"exposure": exposure, "offset": None}
     ours = glm_from_options(formula, frame, options, roles).fit(cov_type=cov_type)
     if cov_type == "nonrobust" and kind == "GLM" and abs(ours.scale / result.scale - 1) > 1e-3:
         warn(

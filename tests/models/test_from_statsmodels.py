@@ -112,3 +112,17 @@ def test_edited_data_are_refused():
 def test_refusals(make, message):
     with pytest.raises(qt.InputError, match=message):
         qt.from_statsmodels(make())
+
+
+def test_a_logged_column_as_offset_is_read_from_new_data():
+    theirs = smf.poisson("satellites ~ size", sizes, offset=np.log(sizes.crabs)).fit(disp=0)
+    new = pd.DataFrame({"size": [26.0], "crabs": [100]})
+    expected = theirs.predict(new, offset=np.log(new.crabs))
+    assert_allclose(qt.from_statsmodels(theirs).predict(new), expected, rtol=1e-6)
+
+
+def test_a_probit_and_a_geometric_fit_are_taken_over():
+    probit = smf.probit("mated ~ width", crabs).fit(disp=0)
+    geometric = smf.negativebinomial("satellites ~ width", crabs, loglike_method="geometric")
+    for theirs in (probit, geometric.fit(disp=0, method="newton")):
+        assert_allclose(qt.from_statsmodels(theirs).params, theirs.params, rtol=1e-5)

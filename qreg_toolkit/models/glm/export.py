@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.genmod import families
-from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResultsWrapper
+from statsmodels.genmod import families, generalized_linear_model
+from statsmodels.genmod.generalized_linear_model import GLM, GLMResultsWrapper
 from statsmodels.tools.sm_exceptions import DomainWarning
 
+from ..marginal_effects import MarginalEffects
 from ..model import total_offset
 from .specification import STATSMODELS_FAMILIES
+
+
+class GLMResults(MarginalEffects, generalized_linear_model.GLMResults):
+    """statsmodels' results, whose marginal effects also allow an offset."""
 
 
 class Beta(families.Binomial):

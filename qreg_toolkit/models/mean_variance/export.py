@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.regression.linear_model import WLS, RegressionResults, RegressionResultsWrapper
+from statsmodels.regression import linear_model
+from statsmodels.regression.linear_model import WLS, RegressionResultsWrapper
+
+from ..marginal_effects import MarginalEffects
+
+
+class RegressionResults(MarginalEffects, linear_model.RegressionResults):
+    """statsmodels' results, with marginal effects."""
 
 
 def to_statsmodels(result: Any) -> RegressionResultsWrapper:

@@ -8,10 +8,11 @@ from statsmodels.regression import quantile_regression
 from statsmodels.regression.linear_model import RegressionResultsWrapper
 
 from ...errors import InputError
+from ..marginal_effects import MarginalEffects
 from ..model import total_offset
 
 
-class QuantRegResults(quantile_regression.QuantRegResults):
+class QuantRegResults(MarginalEffects, quantile_regression.QuantRegResults):
     """statsmodels' results, less the limits for outcomes that it inherits from least squares."""
 
     def get_prediction(self, *args: Any, **kwargs: Any) -> Any:
