@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from .style import BLUE, GREY, PALETTE, add_legend, label_axes, new_panels, wrap_label
@@ -10,7 +11,7 @@ from .text import format_number
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_NAMED = 7
+_MOST_NAMED = 6
 
 
 def plot_path(
@@ -22,6 +23,8 @@ def plot_path(
     figure: "Figure | None",
 ) -> "Figure":
     """Draw penalties × terms `slopes`, naming those that are largest at the `chosen` penalty."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
     count = 1 if scores is None else 2
     size = (7.0, 4.4 if scores is None else 2.9)
     figure, axes = new_panels(count, 1, size=size, figure=figure, sharex=True)
@@ -31,8 +34,8 @@ def plot_path(
     named, others = ranked[:_MOST_NAMED], ranked[_MOST_NAMED:]
     top.axhline(0, color=GREY, linewidth=0.6)
     lines = [
-        top.plot(slopes.index, slopes[name], color=colour, zorder=3)[0]
-        for name, colour in zip(named, PALETTE, strict=False)
+        top.plot(slopes.index, slopes[name], color=colour, zorder=3 - rank / 10)[0]
+        for rank, (name, colour) in enumerate(zip(named, PALETTE, strict=False))
     ]
     labels = [wrap_label(name, 24) for name in named]
     if len(others):
@@ -57,5 +60,9 @@ def plot_path(
         label_axes(axes[1], y="Held-out check loss")
     top.set_xscale("log")
     top.invert_xaxis()
+    decades = np.ptp(np.log10(slopes.index))
+    top.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,)))
+    top.xaxis.set_major_formatter("{x:g}")
+    top.xaxis.set_minor_formatter(NullFormatter())
     label_axes(axes[-1], x="Penalty")
     return figure

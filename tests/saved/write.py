@@ -33,6 +33,8 @@ KINDS = {
     "mean_variance": lambda d: qt.mean_variance(f"y ~ {SIDE}", d, variance="~ x").fit(),
     "mean_variance_loess": lambda d: qt.mean_variance("y ~ x", d, mean="loess").fit(),
     "local": lambda d: qt.local("y ~ x + g", d, k=10).fit(),
+    "lasso": lambda d: qt.quantreg_lasso(f"y ~ {SIDE}", d, weights="k").fit([0.25, 0.5]),
+    "counts": lambda d: qt.quantreg_counts("floor(y) ~ x + g", d, exposure="k").fit(0.5),
     "back_transformed": lambda d: qt.glm("log(y) ~ x", d).fit().back_transform(),
 }
 
