@@ -86,6 +86,8 @@ class BandSolver:
     def finish(self, q: float, scan: Scan, step: Floats | None) -> tuple[Floats, Integers]:
         """Solve ever wider bands until one's answer is certified; return it and its rows' ids."""
         size, basis = self.size, None
+        if scan.width < 0:
+            scan = self._scan(scan.point, q, size)
         while True:
             found = self._solve_band(scan, q, step, basis)
             everything = len(scan.ids) == self.source.n_rows
@@ -132,7 +134,7 @@ class BandSolver:
 
         Returns the last pass and that next step, which is None if the steps stalled.
         """
-        scan = self._scan(start, q, self.size)
+        scan = self._scan(start, q, self.size, skip_heap=True)
         step = self._newton_step(scan)
         # A row's reach is about √p times the distance by which a step of length 1 moves its fit.
         inside = max(0.7, self.source.n_columns**0.5 / 5)
@@ -144,7 +146,7 @@ class BandSolver:
             patience -= 1
             if distance < closest / 2:
                 closest, patience = distance, _PATIENCE
-            trial = self._scan(scan.point + step, q, self.size)
+            trial = self._scan(scan.point + step, q, self.size, skip_heap=True)
             if _worse(trial, scan):
                 before, after = scan.gradient @ step, trial.gradient @ step
                 step *= min(0.5, max(0.05, before / (before - after))) if after > before else 0.5
@@ -166,14 +168,19 @@ class BandSolver:
     def _rounding(self, point: Floats) -> float:
         return 1e-13 * self.metric.length(point) + 1e-290
 
-    def _scan(self, point: Floats, q: float, size: int) -> Scan:
-        """Make one pass, with a band of about `size` rows."""
+    def _scan(self, point: Floats, q: float, size: int, skip_heap: bool = False) -> Scan:
+        """Make one pass, with a band of about `size` rows.
+
+        With `skip_heap`, a band that tied rows would swell is left empty, with a negative width.
+        """
         closeness = np.abs(self.pilot_endog - self.pilot_exog @ point) / self.pilot_reach
         rank = size * len(closeness) // self.source.n_rows
         width = np.inf
         if rank < len(closeness):
             closeness.partition(rank)
             width = max(float(closeness[rank]), self._rounding(point))
+            if skip_heap and np.count_nonzero(closeness <= width) > 4 * rank + 4:
+                width = -1.0
         parts = self.source.map(_scan_block, point, q, width)
         loss, gradient, band = parts[0]
         if len(parts) > 1:

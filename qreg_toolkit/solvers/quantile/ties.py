@@ -21,14 +21,18 @@ def solve_tied(solver: BandSolver, q: float, point: Floats) -> tuple[Floats, Int
         return None
     spread = np.abs(solver.pilot_endog - solver.pilot_exog @ point).mean() / 2
     spread = max(spread, 1e-6 * np.abs(solver.pilot_endog).max()) or 1.0
+    before = np.empty(0)
     for _ in range(_ATTEMPTS):
         smooth = solver.on(solver.source.derive(_jitter, spread))
         jittered, ids = smooth.finish(q, *smooth.approach(q, smooth.shifted(point, q)))
         exact = solver.through(ids)
         rounding = 1e-14 * solver.metric.length(exact)
-        if not total(smooth.source, count_crossed, "unjittered", exact, jittered, rounding):
+        crossed = total(smooth.source, count_crossed, "unjittered", exact, jittered, rounding)
+        if not crossed:
             return exact, ids
-        point, spread = exact + (jittered - exact) / 10, spread / 10
+        # Once the vertex has settled, the rows that cross are in proportion to the jitter.
+        shrink = 10 * crossed if np.array_equal(exact, before) else 10
+        point, spread, before = exact + (jittered - exact) / shrink, spread / shrink, exact
     return None
 
 
