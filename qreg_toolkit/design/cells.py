@@ -59,6 +59,7 @@ class Conventions:
     dayfirst: bool | None = None
     na_values: Collection[str] | None = None
     comma_separated: bool = False
+    parsed_mark: str = "."  # The decimal mark of the columns that arrive as numbers.
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ def _read_distinct(
 ) -> tuple[_Readings, Callable[..., Any]]:
     """Return the readings of a column's distinct cells, and what spreads one over its rows."""
     if cells.dtype != object:
-        return _Readings("decimal", {".": _whole_if_possible(cells, cells)}), lambda values: values
+        parsed = {given.parsed_mark: _whole_if_possible(cells, cells)}
+        return _Readings("decimal", parsed), lambda values: values
     codes, uniques = pd.factorize(cells)
     distinct = [clean(cell) for cell in uniques.tolist()]
     listed = {str(value) for value in given.na_values or ()}

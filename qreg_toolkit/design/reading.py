@@ -25,7 +25,7 @@ _SNIFFED_CHARACTERS = 300_000
 MAX_COLUMNS = 16_384
 _ONE_SEPARATOR = re.compile(r'(?!["\r\n])[\x01-\x7f]')
 _SEPARATOR_LINE = re.compile(rf'"?sep=({_ONE_SEPARATOR.pattern})"?\n', re.IGNORECASE | re.ASCII)
-_PLAIN_DECIMAL = re.compile(r"-?(\d+\.(\d{1,2}|\d{4,})|0\.\d+)")
+_PLAIN_DECIMAL = re.compile(r"-?(?:\d+([.,])(?:\d{1,2}|\d{4,})|0([.,])\d+)")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 
@@ -84,12 +84,14 @@ def read_table(
         return _read_parquet(content, file)
     if file.suffix.lower() in _SPREADSHEETS:
         names, body = _spreadsheet_cells(content, file, sheet, header)
+        mark = "."
     else:
         text = _decode(content, file, encoding)
-        names, body, sep = _text_cells(text, sep, header, decimal != "," and not na_values)
+        marks = "" if na_values else decimal or ".,"
+        names, body, sep, mark = _text_cells(text, sep, header, marks)
     listed = [na_values] if isinstance(na_values, str) else na_values
     body = body.drop(index=skip, errors="ignore")
-    return _tidy(names, body, Conventions(decimal, dayfirst, listed, sep == ","))
+    return _tidy(names, body, Conventions(decimal, dayfirst, listed, sep == ",", mark))
 
 
 def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
@@ -161,9 +163,12 @@ def _decode(content: bytes, file: Path, encoding: str | None) -> str:
 
 
 def _text_cells(
-    text: str, sep: str | None, header: int | None, may_parse: bool
-) -> tuple[list[str], pd.DataFrame, str]:
-    """Return the header's cells, the cells below it by row number, and the separator."""
+    text: str, sep: str | None, header: int | None, marks: str
+) -> tuple[list[str], pd.DataFrame, str, str]:
+    """Return the header's cells, the cells below it by row number, and the separator.
+
+    Last comes the decimal mark, one of `marks`, of any columns that are already numbers.
+    """
     import clevercsv
 
     text = text.lstrip("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
@@ -190,21 +195,12 @@ def _text_cells(
         top = _find_header(rows, header)
         # One spare column takes a trailing separator that first appears further down.
         width = max(map(len, rows[top:])) + 1
-        # Columns that plainly hold decimals are left to pandas' parser, which is much faster.
-        plain = (
-            {
-                j
-                for row in rows[top + 1 :]
-                for j, cell in enumerate(row)
-                if _PLAIN_DECIMAL.fullmatch(cell)
-            }
-            if may_parse
-            else set()
-        )
+        mark, plain = _plain_decimals(rows[top + 1 :], marks.replace(sep, ""))
         stream.seek(head[top][1])
         body = pd.read_csv(
             stream,
             sep=sep,
+            decimal=mark,
             names=range(width),
             dtype={j: object for j in range(width) if j not in plain},
             keep_default_na=False,
@@ -219,7 +215,17 @@ def _text_cells(
             "Look there for a stray separator or quote, or pass sep=."
         ) from None
     body.index = pd.RangeIndex(top + 2, top + 2 + len(body))
-    return rows[top], body, sep
+    return rows[top], body, sep, mark
+
+
+def _plain_decimals(rows: list[list[str]], marks: str) -> tuple[str, set[int]]:
+    """Return a decimal mark and the columns that plainly use it, for pandas' faster parser."""
+    columns: dict[str, set[int]] = {".": set(), ",": set()}
+    for row in rows:
+        for j, cell in enumerate(row):
+            if found := _PLAIN_DECIMAL.fullmatch(cell):
+                columns[found[1] or found[2]].add(j)
+    return next(((mark, columns[mark]) for mark in marks if columns[mark]), (".", set()))
 
 
 def _find_header(rows: list[list[Any]], header: int | None) -> int:

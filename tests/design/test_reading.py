@@ -147,6 +147,13 @@ def test_a_late_odd_cell_is_not_lost(read):
     assert read(rows + "-999;2\n", na_values=["-999"]).x.isna().sum() == 1
 
 
+def test_late_cells_follow_the_decimal_comma_of_the_early_ones(read):
+    rows = "x;n\n" + "1,5;1\n" * 500
+    assert read(rows + "1.234;2.500\n").iloc[-1].tolist() == [1234, 2500]
+    assert read(rows + "1,234;2,500\n").iloc[-1].tolist() == [1.234, 2.5]
+    assert read(rows + "1.5;2\n").x.iloc[-1] == "1.5"
+
+
 def test_na_among_labels_is_explained(read):
     with pytest.warns(QregWarning, match="NA is kept as a label"):
         assert read("region,n\nNA,1\nEU,2\n").region[0] == "NA"
