@@ -9,8 +9,10 @@ from scipy import special
 from ..arguments import Floats
 from .base import Distribution
 from .checks import parameter, shared
-from .interpolation import log_quantiles
+from .interpolation import interpolated, log_quantiles
 from .special import half_step_ratio, log_poisson
+
+_MANY_LEVELS = 1000
 
 
 class Gamma(Distribution):
@@ -46,7 +48,12 @@ class Gamma(Distribution):
         def solve(u: Floats, log_shape: Floats) -> Floats:
             return np.log(special.gammaincinv(np.exp(log_shape), u)) - log_shape
 
-        return self.mu * np.exp(log_quantiles(solve, u, np.log(self.shape)))
+        log_shape = np.log(self.shape)
+        if len(log_shape) > 1 or u.size < _MANY_LEVELS:
+            return self.mu * np.exp(log_quantiles(solve, u, log_shape))
+        # As in a simulation: one shape at many levels, which is smooth in their normal scores.
+        logs = interpolated(lambda z: solve(special.ndtr(z), log_shape), special.ndtri(u).ravel())
+        return self.mu * np.exp(logs.reshape(u.shape))
 
     def _support(self) -> tuple[Any, Any]:
         return 0.0, np.inf

@@ -63,6 +63,14 @@ def test_matches_r(family, r_fixture):
         assert_allclose(ours.ppf(u), quantile, rtol=rtol)
 
 
+@pytest.mark.parametrize("shape", [0.003, 0.3, 2.5, 1e5])
+def test_gamma_quantiles_at_many_levels_equal_scipys(shape):
+    tails = np.geomspace(1e-15, 1e-3, 500)
+    u = np.r_[np.random.default_rng(0).random(20_000), tails, 1 - tails]
+    expected = stats.gamma.ppf(u, shape, scale=2 / shape)
+    assert_allclose(d.Gamma(2, 1 / shape).ppf(u), expected, rtol=1e-10, atol=1e-290)
+
+
 @pytest.mark.parametrize("power", [1.02, 1.5, 1.95])
 def test_tweedie_over_many_rows_equals_its_plain_series(power):
     mean = np.exp(np.linspace(-3, 5, 700))

@@ -59,7 +59,7 @@ def test_flat_stretches_are_atoms_despite_rounding():
 
 def test_an_atom_is_drawn_as_one_exact_value():
     noise = np.array([-1e-16, 2e-16, 0, -4e-16, 4e-16, 0, 0])
-    law = d.QuantileGrid(np.arange(1, 8) / 8, [0, 0, 0, 2, 2, 2, 5] + noise)
+    law = d.QuantileGrid(np.arange(1, 8) / 8, np.add([0, 0, 0, 2, 2, 2, 5], noise))
     assert law.ppf([0, 0.01, 0.2, 0.3, 0.5, 0.6, 0.7]).tolist() == [0, 0, 0, 0, 2, 2, 2]
 
 

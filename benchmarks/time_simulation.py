@@ -1,0 +1,79 @@
+"""Draws, joint probabilities and one-row bands, beside the same written with scipy and NumPy."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import qreg_toolkit as qt
+
+from .harness import Timing, best_time
+
+ROWS, DRAWS = 100_000, 10
+
+
+def _race(
+    work: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any], rtol: float = 1e-9
+) -> Timing:
+    ours()
+    (seconds, answer), (peer_seconds, expected) = best_time(ours, 0.3), best_time(theirs, 0.3)
+    np.testing.assert_allclose(answer, expected, rtol=rtol, err_msg=work)
+    return Timing(work, seconds, peer, peer_seconds)
+
+
+def _moments(draws: Any) -> list[float]:
+    some = np.asarray(draws).ravel("K")[::3]
+    return [some.mean(), some.std()]
+
+
+def _draws(name: str, fit: Any, peer: str, theirs: Callable[[], Any]) -> Timing:
+    """The two sides use other random numbers, so only their moments can agree."""
+    work = f"simulate {name}, {ROWS:,} rows × {DRAWS}"
+    return _race(
+        work,
+        lambda: _moments(fit.simulate(nsim=DRAWS, rng=1)),
+        peer,
+        lambda: _moments(theirs()),
+        rtol=0.02,
+    )
+
+
+def measure() -> Iterator[Timing]:
+    rng, shape = np.random.default_rng(0), (DRAWS, ROWS)
+    x = rng.uniform(0, 2, ROWS)
+    data = pd.DataFrame({"x": x, "y": rng.gamma(3, np.exp(x)), "n": rng.poisson(np.exp(1 + x))})
+    normal, gamma = qt.glm("y ~ x", data).fit(), qt.glm("y ~ x", data, "gamma").fit()
+    poisson = qt.glm("n ~ x", data, "poisson").fit()
+    laws = {
+        "normal": (normal, stats.norm(normal.predict(), normal.dispersion**0.5)),
+        "Poisson": (poisson, stats.poisson(poisson.predict())),
+        "gamma": (gamma, stats.gamma(1 / gamma.dispersion, 0, gamma.predict() * gamma.dispersion)),
+    }
+    for name, (fit, law) in laws.items():
+        yield _draws(name, fit, "scipy's ppf", lambda law=law: law.ppf(rng.random(shape)))
+        yield _draws(name, fit, "scipy's direct sampler", lambda law=law: law.rvs(shape, rng))
+
+    grid = qt.quantreg("y ~ x", data).fit(np.linspace(0.005, 0.995, 100))
+
+    def from_sorted_lines() -> Any:
+        lines = np.sort(grid.predict().to_numpy(), axis=1)
+        return lines[np.arange(ROWS), rng.integers(lines.shape[1], size=shape)]
+
+    yield _draws("a quantile regression", grid, "NumPy, 100 levels", from_sorted_lines)
+
+    law, values = laws["gamma"][1], np.linspace(1, 30, 20)
+    yield _race(
+        f"joint CDF at 20 points, {ROWS:,} rows",
+        lambda: qt.joint(gamma).cdf(values, 1.5),
+        "scipy",
+        lambda: (law.cdf(values[:, None]) * (x <= 1.5)).mean(axis=1),
+    )
+    row, mean = data[:1], gamma.predict().iloc[0]
+    yield _race(
+        "one-row gamma band, from a frame",
+        lambda: gamma.predict_interval(row).to_numpy()[0],
+        "scipy, given the mean",
+        lambda: stats.gamma(1 / gamma.dispersion, scale=mean * gamma.dispersion).ppf([0.05, 0.95]),
+    )
