@@ -87,6 +87,17 @@ def test_t_errors_with_light_tails_are_normal():
     assert_allclose(result.predict_quantiles(), fit(data, iterate=True).predict_quantiles())
 
 
+def test_t_errors_on_a_flat_likelihood_raise_no_false_alarm():
+    # The last of these samples has its maximum near 3,600 degrees of freedom.
+    rng = np.random.default_rng(0)
+    for _ in range(471):
+        x, z, errors = rng.uniform(0, 2, 1000), rng.normal(size=1000), rng.normal(size=1000)
+    data = {"x": x, "z": z, "y": 1 + 2 * x - z + np.exp(0.75 * x) * errors}
+    result = qt.mean_variance("y ~ x + z", data, errors="t").fit(iterate=True)
+    assert result.converged
+    assert result.error_df > 1000
+
+
 @pytest.mark.parametrize("iterate", [False, True])
 def test_empirical_errors_follow_a_skewed_law(iterate):
     data = spreading(20_000, errors=lambda rng, n: rng.exponential(size=n) - 1)

@@ -25,6 +25,8 @@ from .stages import (
 
 # With more degrees of freedom than this, no sample tells t from the normal.
 _MOST_DF = 1e6
+# Beyond this many, the likelihood can be too flat for the iteration to settle.
+_FLAT_DF = 1e3
 # A log variance this far below the average has run off to minus infinity: the first if the
 # iteration has not converged, and the second if it has come to rest on rounding errors. Many such
 # rows drag the average down with them, so any variance that is only rounding counts too.
@@ -187,7 +189,8 @@ def _fit_t(rows: Designs, staged: Fit, joint: bool, maxiter: int) -> Fit:
             return None
         log_df = rows.parts["shape"].from_original(np.log([4 + 6 / excess]))
         found = _improve(rows, fit, "t", joint, maxiter, shape=log_df)
-        if found.law == "t" and degrees_of_freedom(rows, found) > _MOST_DF:
+        most = _MOST_DF if found.converged else _FLAT_DF
+        if found.law == "t" and degrees_of_freedom(rows, found) > most:
             return None
         return found
 
