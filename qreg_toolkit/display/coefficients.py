@@ -30,7 +30,7 @@ def plot_coefficients(
     figure, axes = new_panels(count, columns, size=size, figure=figure, sharex=True)
     for number, (term, mean) in enumerate(least_squares.items()):
         ax, rows = axes[number], table[table["term"] == term].sort_values("q")
-        shade = {"color": BLUE, "linewidth": 0}
+        shade: dict[str, Any] = {"color": BLUE, "linewidth": 0}
         band = ax.fill_between(rows["q"], rows["band_low"], rows["band_high"], alpha=0.14, **shade)
         inner = ax.fill_between(rows["q"], rows["conf_low"], rows["conf_high"], alpha=0.26, **shade)
         marker = "o" if len(rows) <= 25 else ""
@@ -46,8 +46,9 @@ def plot_coefficients(
             y="Coefficient" if number % columns == 0 else None,
             title=term,
         )
+    handles: list[Any] = [curve, line, (band, inner), band]
     figure.legend(
-        [curve, line, (band, inner), band],
+        handles,
         ["Quantile regression", "Least squares", f"{share} pointwise", f"{share} simultaneous"],
         loc="outside lower center" if figure.get_layout_engine() else "lower center",
         ncols=2 if count == 1 else 4,

@@ -48,7 +48,7 @@ def _root_scale(ax: "Axes", highest: float) -> None:
 
     ax.set_yscale("function", functions=(_signed_root, _signed_square))
     roots = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, np.sqrt(highest))
-    ax.yaxis.set_major_locator(FixedLocator(list(roots**2)))
+    ax.yaxis.set_major_locator(FixedLocator([root**2 for root in roots]))
     ax.yaxis.set_major_formatter(lambda value, _: f"{value:,.8g}")
     ax.set_ylim(-highest * 0.02**2, highest * 1.04**2)
 

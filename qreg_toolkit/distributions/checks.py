@@ -1,6 +1,6 @@
 """Checks on the parameters of a distribution."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ..arguments import Floats
 from ..errors import InputError
 
-_DOMAINS = {
+_DOMAINS: dict[str, Callable[[Floats], Any]] = {
     "finite": np.isfinite,
     "positive": lambda x: (x > 0) & (x < np.inf),
     "above 0": lambda x: x > 0,

@@ -89,7 +89,6 @@ def _solve_tail(
         last_step = np.where(useful, np.abs(step), np.inf)
         if len(going) < len(x):
             cells = cells._take(going)
-            waiting, target, x, low, high, last_step = (
-                values[going] for values in (waiting, target, x, low, high, last_step)
-            )
+            waiting, last_step = waiting[going], last_step[going]
+            target, x, low, high = target[going], x[going], low[going], high[going]
     return answer

@@ -37,7 +37,7 @@ def between(edges: Floats, count: int) -> tuple[Floats, Floats]:
     return (edges[:-1, None] + widths * nodes).reshape(shape), (widths * weights).reshape(shape)
 
 
-def normal_density(z: Floats) -> Floats:
+def normal_density(z: Floats | float) -> Floats:
     return np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
 
 

@@ -43,13 +43,16 @@ class _UserFunction(Distribution):
             raise InputError(f"{self.name} must be a function, not a {type(function).__name__}.")
         check_choice(support_kind, "support_kind", ("continuous", "discrete", "mixed"))
         self.function, self.support_kind = function, support_kind
-        self.x = x if x is None else x.copy() if hasattr(x, "columns") else np.array(x, ndmin=1)
-        self.positions = np.arange(1 if x is None else len(self.x))
+        self.x: Any = (
+            x if x is None else x.copy() if hasattr(x, "columns") else np.array(x, ndmin=1)
+        )
+        self.positions = np.arange(1 if self.x is None else len(self.x))
         self._n_rows = len(self.positions)
 
     def _call(self, values: Floats) -> Floats:
         shape = (len(values), len(self))
-        values, rows = (np.broadcast_to(a, shape).ravel() for a in (values, self.positions))
+        values = np.broadcast_to(values, shape).ravel()
+        rows = np.broadcast_to(self.positions, shape).ravel()
         rest = () if self.x is None else (self.x.take(rows, axis=0),)
         return call_vectorised(self.function, self.name, values, *rest).reshape(shape)
 

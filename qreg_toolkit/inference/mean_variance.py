@@ -54,8 +54,8 @@ class _Equations:
         if self.joint:
             return row_terms(block, LAWS[self.law], self.coefficients, self.curvature)
         freedom, residual = block["freedom"], block["residual"]
-        later = [predictor(block, part, self.coefficients) for part in PARTS[1:]]
-        terms = LAWS[self.law](residual, 0.0, *later, self.curvature)
+        spread, shape = (predictor(block, part, self.coefficients) for part in PARTS[1:])
+        terms = LAWS[self.law](residual, 0.0, spread, shape, self.curvature)
         scores = [score * freedom for score in terms.scores]
         curvatures = {pair: values * freedom for pair, values in terms.curvatures.items()}
         raw, corner = residual * np.sqrt(freedom), self.corner or np.inf

@@ -58,7 +58,7 @@ class Cells:
 def category_cells(n_levels: int) -> Cells:
     """Return one cell for each of the codes 0, 1, ..."""
     codes = np.arange(n_levels, dtype=np.float64)
-    return Cells("category", codes[:-1], codes, np.arange(n_levels + 1) - 0.5, codes)
+    return Cells("category", codes[:-1], codes, np.append(-0.5, codes + 0.5), codes)
 
 
 def number_cells(ordered: Floats, size: int, scale: str) -> Cells:
