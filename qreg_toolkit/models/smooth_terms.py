@@ -67,7 +67,7 @@ class SmoothTerms:
 
     @property
     def smooths(self) -> pd.DataFrame:
-        """A row for each ``s(x)`` curve: ``term``, ``edf`` and ``penalty``, after ``q`` or ``part``.
+        """A row for each curve: ``term``, ``edf`` and ``penalty``, after ``q`` or ``part``.
 
         ``edf`` is the effective degrees of freedom, which are 1 for a straight line.
         """
@@ -146,8 +146,8 @@ class SmoothTerms:
                 if smooth not in chosen:
                     continue
                 group = {} if smooth.by is None else {smooth.by: smooth.group}
-                rows = sample.frame[sample.frame[smooth.by] == smooth.group] if group else None
-                rows = sample.frame if rows is None else rows
+                rows = sample.frame
+                rows = rows[rows[smooth.by] == smooth.group] if group else rows
                 axis = PredictorAxis(sample, smooth.column)
                 grid = axis.grid(rows, _GRID_SIZE)
                 frame = pd.DataFrame({**sample.typical(group), **grid}, index=grid.index)

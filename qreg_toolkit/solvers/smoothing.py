@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arguments import Floats
 from ..parallel import single_threaded_blas
+from .glm.newton import solve_semidefinite
 from .penalty_rows import Curve
 
 Result = TypeVar("Result")
@@ -95,14 +96,20 @@ def choose_penalties(
             break
         wanted, changes = best_penalties(curves, penalties, local)
         steps = np.log(np.divide(wanted, penalties, out=np.ones(len(last)), where=changes > 0))
-        # A penalty that turns back has its answer behind it, so halving its steps ends any cycle.
-        turned = steps * last < 0
-        limits = np.where(turned, np.abs(last) / 2, 1.2 * limits)
-        last = np.clip(steps, -limits, limits)
+        last, limits = damped(steps, last, 1.2 * limits)
         if (changes * np.abs(last) <= _SETTLED * np.abs(steps)).all():
             break
         penalties = penalties * np.exp(last)
     return result, penalties
+
+
+def damped(steps: Floats, last: Floats, limits: Floats) -> tuple[Floats, Floats]:
+    """Return steps within their limits, and those limits.
+
+    A penalty that turns back has its answer behind it, so halving its limit ends any cycle.
+    """
+    limits = np.where(steps * last < 0, np.abs(last) / 2, limits)
+    return np.clip(steps, -limits, limits), limits
 
 
 def best_penalties(
@@ -149,7 +156,7 @@ class _Path:
         every = roughness_rows(curves, penalties)
         differences = every @ local.point
         pull = local.score - differences @ every
-        solved = np.linalg.solve(local.information + every.T @ every, np.c_[pull, rows.T])
+        solved = solve_semidefinite(local.information + every.T @ every, np.c_[pull, rows.T])
         shares, directions = np.linalg.eigh(self.mild * rows @ solved[:, 1:])
         #: In each direction, the shares of the mild penalty and of all else in the precision.
         self.own, self.rest = np.clip(shares, 1e-300, 1), np.clip(1 - shares, 0, 1)

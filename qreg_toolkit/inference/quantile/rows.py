@@ -101,7 +101,7 @@ class Process:
     def score_gram(self) -> Floats:
         """J = Σ wᵢ² xᵢxᵢᵀ, in whitened coordinates."""
         if not self.weighted:
-            return np.eye(self.whitened.rank) * self.n_rows
+            return self.whiten(self.whitened.gram) * self.n_rows
         return self.whiten(self.sum(_squared_weight_gram))
 
     @property

@@ -76,7 +76,7 @@ def _cluster_sums(block: Block, scores: list[Any], loadings: Floats) -> ScoreSum
     return ScoreSums(clusters=((labels, np.hstack(sums)),))
 
 
-def _balanced_scores(process: Process) -> tuple[Floats, Floats]:
+def balanced_scores(process: Process) -> tuple[Floats, Floats]:
     """Score rows on the fit so that all scores sum to zero, and give them the model's variance.
 
     Counting them as above the fit would turn tied responses into a drift that all clusters share.
@@ -134,7 +134,7 @@ def estimate(process: Process, cov_type: str) -> Sandwich | ClusterSandwich:
     breads = vectors / values[:, None] @ _flipped(vectors)
     failures = {int(k): no_errors(levels[k], reason) for k in np.flatnonzero(singular)}
     if cov_type == "cluster":
-        return ClusterSandwich(levels, failures, breads, process, *_balanced_scores(process))
+        return ClusterSandwich(levels, failures, breads, process, *balanced_scores(process))
     if cov_type == "cluster_ker":
         return ClusterSandwich(levels, failures, breads, process, levels, np.zeros_like(breads))
     if cov_type in FIXED_RULES:

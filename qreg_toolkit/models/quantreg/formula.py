@@ -4,6 +4,7 @@ from typing import Any
 
 from ...design import Sample
 from .model import QuantileModel
+from .smooth import SmoothQuantileModel
 
 
 def quantreg(
@@ -29,6 +30,5 @@ def quantreg(
     >>> fit = qt.quantreg("foodexp ~ income", engel).fit(q=[0.1, 0.5, 0.9])  # doctest: +SKIP
     """
     roles = {"weights": weights, "groups": groups}
-    return QuantileModel(
-        Sample.from_formulas({"mean": formula}, data, roles=roles, missing=missing)
-    )
+    sample = Sample.from_formulas({"mean": formula}, data, roles=roles, missing=missing)
+    return (SmoothQuantileModel if sample.parts["mean"].smooths else QuantileModel)(sample)

@@ -61,7 +61,7 @@ class QuantRegResults(QuantileHypotheses):
 
     def _reservations(self) -> list[str]:
         """Return what makes the standard errors less than trustworthy."""
-        levels, rank, notes = self.levels, self.model.whitened().rank, []
+        levels, rank, notes = self.levels, self.nobs - self.df_resid, []
         if "groups" in self.sample.role_columns and self.n_clusters is None:
             notes.append(f"cov_type={self.cov_type!r} ignores the groups.")
         if self.n_clusters is not None and self.n_clusters < _FEW_CLUSTERS:

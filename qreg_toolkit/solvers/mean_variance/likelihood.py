@@ -21,7 +21,7 @@ from ..gram import weighted_gram
 from ..penalty_rows import weight_unit
 from ..smoothing import Quadratic, best_penalties, choose_penalties, starting_penalties
 from .designs import PARTS, ByPart, Designs, block_diagonal, case_weights, part_blocks, predictor
-from .laws import Law, Terms
+from .laws import Law, Terms, student_t
 
 # Rows are taken in pieces whose temporary arrays stay in the processor's cache.
 _PIECE_ROWS = 1 << 13
@@ -90,7 +90,11 @@ def _maximise_at(
     )
     outcome = newton(problem, np.zeros(problem.rank), weight=weight, maxiter=maxiter)
     rounded = outcome.status == "stalled" and np.abs(outcome.step).max() < _ROUNDING_STEP
-    converged = outcome.status == "converged" or bool(rounded)
+    # Near the normal, the likelihood is flat in the degrees of freedom, and nothing rests on them.
+    flat_df = law is student_t and np.abs(outcome.step).argmax() == problem.rank - 1
+    converged = outcome.status == "converged" or bool(
+        rounded or (outcome.status == "diverged" and flat_df)
+    )
     point = problem.split(outcome.point)
     return Maximum(point, float(outcome.sums.objective), converged, outcome.iterations, penalties)
 

@@ -224,7 +224,9 @@ def fit_spread(designs: Designs, floor: float) -> Spread:
 
 def _regress(whitened: Any, family: str, curves: Sequence[Curve]) -> Stage:
     """Fit a GLM whose curves and answer are on the whitened coefficients."""
-    whitened = replace(whitened, to_original=np.eye(whitened.rank))
+    whitened = replace(
+        whitened, to_original=np.eye(whitened.rank), kept=np.ones(whitened.rank, bool)
+    )
     n_rows = whitened.source.n_rows
     fit, penalties = fit_smooth_glm(whitened, make_family(family), curves, n_rows, 200)
     return Stage(fit.point, fit.converged, fit.iterations, penalties)

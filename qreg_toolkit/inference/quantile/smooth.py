@@ -1,0 +1,43 @@
+"""The covariance of a quantile regression with penalised curves.
+
+An L1 penalty is a Laplace prior on a curve's differences. The sandwich takes the normal prior of
+the same scale in its place, which stiffens the bread and adds the bias of smoothing to the meat.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...arguments import Floats
+from ...solvers.penalty_rows import Curve
+from ...solvers.smoothing import bias_meat, roughness_rows
+from .adaptive import adaptive_parts
+from .covariance import no_errors
+from .rows import Process
+from .sandwich import ClusterSandwich, Sandwich, balanced_scores
+
+
+def smooth_sandwich(
+    process: Process, curves: Sequence[Curve], penalties: Floats, clustered: bool
+) -> Sandwich | ClusterSandwich:
+    """Return the covariance, given levels × curves penalties on the original coefficients."""
+    levels, (hessians, meats) = process.levels, adaptive_parts(process)
+    curves = [curve.on(process.whitened.to_original) for curve in curves]
+    breads, biases, failures = np.zeros_like(hessians), np.zeros_like(hessians), {}
+    for k, (q, hessian) in enumerate(zip(levels, hessians, strict=True)):
+        meat = meats[k] = q * (1 - q) * meats[k]
+        # The check loss over this is minus a log-likelihood.
+        dispersion = np.trace(meat) / np.trace(hessian) if hessian.any() else 1.0
+        rows = roughness_rows(curves, penalties[k] ** 2 / dispersion)
+        values, vectors = np.linalg.eigh(hessian + rows.T @ rows)
+        if not (hessian.any() and values[0] > 1e-15 * values[-1]):
+            reason = "the fits at all levels around it coincide, as happens with tied responses."
+            failures[k] = no_errors(q, reason)
+            continue
+        breads[k], biases[k] = vectors / values @ vectors.T, bias_meat(meat, hessian, rows.T @ rows)
+    if clustered:
+        on_fit, unsigned = balanced_scores(process)
+        return ClusterSandwich(levels, failures, breads, process, on_fit, unsigned + biases)
+    values, vectors = np.linalg.eigh((meats + biases) / (levels * (1 - levels))[:, None, None])
+    halves = (vectors * np.sqrt(np.abs(values))[:, None]) @ vectors.transpose(0, 2, 1)
+    return Sandwich(levels, failures, breads @ halves, np.eye(process.whitened.rank))
