@@ -129,7 +129,9 @@ class BandSolver:
             return True
         return not total(self.source, count_crossed, "endog", scan.point, point, width)
 
-    def approach(self, q: float, start: Floats) -> tuple[Scan, Floats | None]:
+    def approach(
+        self, q: float, start: Floats, tries: int = _PATIENCE
+    ) -> tuple[Scan, Floats | None]:
         """Take damped Newton steps until the next one would stay well inside the band.
 
         Returns the last pass and that next step, which is None if the steps stalled.
@@ -138,14 +140,14 @@ class BandSolver:
         step = self._newton_step(scan)
         # A row's reach is about √p times the distance by which a step of length 1 moves its fit.
         inside = max(0.7, self.source.n_columns**0.5 / 5)
-        closest, patience = np.inf, _PATIENCE
+        closest, patience = np.inf, tries
         while patience and step is not None:
             distance = self.metric.length(step) / scan.width
             if distance <= inside:
                 return scan, step
             patience -= 1
             if distance < closest / 2:
-                closest, patience = distance, _PATIENCE
+                closest, patience = distance, tries
             trial = self._scan(scan.point + step, q, self.size, skip_heap=True)
             if _worse(trial, scan):
                 before, after = scan.gradient @ step, trial.gradient @ step
