@@ -25,7 +25,7 @@ def table_lines(timings: Iterator[Timing | str]) -> Iterator[str]:
         target = f"{row.target:g}×{' (missed)' * missed}" if row.target else ""
         yield (
             f"| {row.work} | {row.seconds:.3g} | {row.peer} | {row.peer_seconds:.3g} "
-            f"| {row.ratio:.1f}× | {target} |"
+            f"| {row.ratio:{'.1f' if row.ratio >= 1 else '.2g'}}× | {target} |"
         )
 
 

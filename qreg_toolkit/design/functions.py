@@ -89,7 +89,7 @@ def _learn_poly(x: Any, degree: int = 1, raw: bool = False) -> State:
     return state
 
 
-def _poly_sums(x: Floats, state: State) -> tuple[float, float]:
+def _poly_sums(x: Floats, state: State) -> tuple[Any, Any]:
     """Sum the squares of the last polynomial so far, alone and times the centred values."""
     last = (
         _apply_poly(state, x)[:, -1] if state["degree"] else np.full(len(x), 1 / state["norms"][0])

@@ -113,7 +113,7 @@ class _Recipe:
         arrays = {name: array for name, array in given.items() if array is not None}
         for function, *args in self.steps:
             derived = function(_as_block(arrays, origin), *args)
-            arrays |= {name: np.require(a, requirements="FW") for name, a in derived.items()}
+            arrays |= {name: np.require(a, None, ["F", "W"]) for name, a in derived.items()}
         return _as_block(arrays, origin)
 
 

@@ -32,7 +32,8 @@ def settle(survey: Survey, examples: pd.DataFrame) -> tuple[Mapping[str, State],
     """Return what each expression learns from all rows, and examples of every term's levels."""
     request = survey.request
     columns = Piece.read(examples, request).columns
-    memories, unseen = {}, []
+    memories: dict[str, State] = {}
+    unseen = []
     for expression in (request.response, *request.factors):
         if expression.head == "s":
             raise InputError(

@@ -44,7 +44,8 @@ class Rows:
         complete: Booleans | None,
         source: Callable[[], Mapping[str, Column]],
     ) -> None:
-        self.exog, self.offset, self.roles, self.y = exog, offset, roles, y
+        self.exog, self.offset, self.roles = exog, offset, roles
+        self.y: Any = y  # Callers know whether they asked for a response.
         self.complete = complete
         self.source = source
         if index is not None:

@@ -177,7 +177,7 @@ def _learn_cardinal(
     state = spline_state(spline.t, 3, spline.c, cyclic)
     if constraints is not None:
         sums = values.map(lambda some: evaluate(state, some).sum(axis=0))
-        state["matrix"] = spline.c @ _constrained(constraints, sum(sums) / len(values))
+        state["matrix"] = spline.c @ _constrained(constraints, np.sum(sums, axis=0) / len(values))
     return state
 
 

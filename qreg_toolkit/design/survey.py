@@ -57,7 +57,7 @@ class Piece(NamedTuple):
 def _bits(column: Column) -> Any:
     if isinstance(column, Labels):
         return label_keys(column).view(np.uint64)
-    values = getattr(column, "asi8", column)
+    values: Any = getattr(column, "asi8", column)
     bits = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
     # Round numbers differ only in their top bits, which a product would push out.
     return bits ^ (bits >> np.uint64(32))

@@ -350,7 +350,7 @@ def _all_arrays(rows: Rows, variance: str | None, has_shape: bool) -> dict[str, 
 
 
 def _count_not_positive(block: Any) -> int:
-    return np.count_nonzero(block["endog"] <= 0)
+    return int(np.count_nonzero(block["endog"] <= 0))
 
 
 def _rows_of(block: Any, name: str, values: Floats) -> dict[str, Floats]:

@@ -250,6 +250,7 @@ class MeanVarianceResults(Results, SmoothTerms):
         """
         from ...display.variance import plot_variance
 
+        self.sample.require_in_memory("A plot")
         residuals = self.resid.to_numpy()
         if not self.estimates["joint"]:
             residuals = np.concatenate(self._residual_rows.source.map(Block.get, "residual"))
