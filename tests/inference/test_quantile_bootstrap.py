@@ -3,6 +3,7 @@
 import io
 import itertools
 import signal
+import sys
 import threading
 
 import numpy as np
@@ -74,6 +75,7 @@ def test_the_bar_needs_a_terminal_and_a_long_run(model, monkeypatch, terminal, p
         def isatty(self):
             return terminal
 
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     monkeypatch.setattr("sys.stderr", stream := Stream())
     monkeypatch.setattr(bootstrap, "_PATIENCE_SECONDS", patience)
     model.fit(cov_type="boot", n_boot=10).tidy()

@@ -16,7 +16,7 @@ from ...solvers.blocks import Block
 from .densities import normal_density
 from .rows import Process, sum_pieces
 
-# These six were set by simulation, on designs and seeds apart from those of the coverage study.
+# These six were set by simulation, with other sizes, spreads and seeds than the coverage study's.
 _HALF_WIDTH = 1.3  # of the window in normal scores, times (n·φ(z))^(−1/5)
 _ROWS_BEYOND = 0.6  # the window leaves this many rows per coefficient beyond it
 _STRETCH = 1.2  # per unit of leverage, as fits lean towards the median
@@ -72,9 +72,10 @@ def _windows(process: Process) -> list[Window]:
         low = np.clip(centres - half, -reach, reach - half)
         high = np.clip(centres + half, half - reach, reach)
         below, above = np.split(process.points_at(ndtr(np.r_[low, high])), 2)
-        for k, *sides in zip(waiting, low, high, below, above, strict=True):
+        for k, *sides in zip(waiting.tolist(), low, high, below, above, strict=True):
             windows[k] = _window(process, k, *sides)
-        waiting = waiting[[not windows[k].typical_height for k in waiting] & (half < 2 * reach)]
+        flat = np.array([not windows[k].typical_height for k in waiting.tolist()])
+        waiting = waiting[flat & (half < 2 * reach)]
         halves = np.minimum(2 * halves, 2 * reach)
     return list(windows.values())
 

@@ -1,5 +1,6 @@
 """Bootstrap draws of the coefficients at all levels together, each an exact fit."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -41,14 +42,15 @@ def bootstrap(
     process: Process, method: str, n_boot: int, seed: int, groups: Integers | None
 ) -> Replicates:
     """Refit `n_boot` times. Each draw has its own stream, so threads do not change the result."""
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     whitened, levels = process.whitened, process.levels
     start = process.solver.solve(levels)
     draw = _wild(process, start) if method == "wild" else _weighted(process, start, method, groups)
-    # disable=None keeps the bar out of logs and pipes.
+    # None keeps the bar out of logs and pipes, but would take a notebook for one.
+    hidden = False if "ipykernel" in sys.modules else None
     with tqdm(
-        total=n_boot, desc="Bootstrap", delay=_PATIENCE_SECONDS, leave=False, disable=None
+        total=n_boot, desc="Bootstrap", delay=_PATIENCE_SECONDS, leave=False, disable=hidden
     ) as bar:
 
         def run(number: int) -> Floats:

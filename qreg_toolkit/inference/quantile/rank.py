@@ -34,7 +34,7 @@ def rank_limits(process: Process, breads: Floats, alpha: float) -> Floats:
     critical = stdtrit(process.n_rows - whitened.rank, 1 - alpha / 2) * spreads
     limits = np.full((len(levels), len(whitened.kept), 2), np.nan)
     for k, j, side in np.ndindex(len(levels), len(kept), 2):
-        profile = _Profile(process, levels[k], kept[j], 2 * side - 1)
+        profile = _Profile(process, float(levels[k]), int(kept[j]), 2 * side - 1)
         limits[k, kept[j], side] = profile.sign * profile.limit(critical[k, j])
     return limits
 

@@ -65,7 +65,7 @@ class Process:
     def separation(self, below: Floats, above: Floats) -> tuple[float, float]:
         """Return how far apart two fits typically are, or 0, and a distance that counts as none."""
         step, rounding = above - below, float(self.rounding(np.abs(below) + np.abs(above)))
-        height = float(np.sqrt(max(step @ self.whitened.gram @ step, 0)))
+        height = float(np.sqrt(np.abs(step @ self.whitened.gram @ step)))
         return height * (height > 4 * rounding), rounding + 1e-10 * height
 
     @cached_property

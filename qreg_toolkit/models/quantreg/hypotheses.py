@@ -152,7 +152,7 @@ class QuantileHypotheses(QuantileUncertainty):
             ("weights", ours.roles.get("weights"), theirs.roles.get("weights")),
             ("offsets", total_offset(ours), total_offset(theirs)),
         ):
-            if not np.array_equal(first, second):
+            if not np.array_equal(np.asarray(first), np.asarray(second)):
                 raise InputError(f"The models are not nested: their {name} differ.")
         large = ours.exog["mean"] @ self.model.whitened().to_original
         small = theirs.exog["mean"] @ model.whitened().to_original

@@ -64,7 +64,7 @@ class QuantRegResults(QuantileHypotheses):
         levels, rank, notes = self.levels, self.nobs - self.df_resid, []
         if "groups" in self.sample.role_columns and self.n_clusters is None:
             notes.append(f"cov_type={self.cov_type!r} ignores the groups.")
-        if self.n_clusters is not None and self.n_clusters < _FEW_CLUSTERS:
+        if self.n_clusters is not None and self.n_clusters <= _FEW_CLUSTERS:
             notes.append(f"With {self.n_clusters} clusters, intervals tend to be too narrow.")
         beyond = self.nobs * np.minimum(levels, 1 - levels)
         for affected, reason in (

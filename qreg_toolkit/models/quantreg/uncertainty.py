@@ -199,7 +199,7 @@ class QuantileUncertainty(QuantileCoefficients):
         if self.df_resid < 1:
             raise EstimationError("Rank intervals need more rows than coefficients.")
         with single_threaded_blas():
-            breads = np.linalg.inv([process.score_gram] * len(self.levels))
+            breads: Any = np.linalg.inv([process.score_gram] * len(self.levels))
             if method == "rank_nid":
                 local = sandwich.estimate(process, "nid")
                 local.require(range(len(self.levels)))
