@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -72,8 +73,15 @@ class Usage:
     worker: int = 0
 
 
+def peak_bytes() -> int:
+    """Return the most memory that this process has held, on Linux."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
 @contextmanager
-def watching(before_pass: Callable[[float], None] = lambda _: None) -> Iterator[Usage]:
+def watching(
+    client: Client, before_pass: Callable[[float], None] = lambda _: None
+) -> Iterator[Usage]:
     usage, done, process, run = Usage(), threading.Event(), psutil.Process(), Partitions.map
 
     def counted(partitions: Partitions, function: Any, own: Any, *args: Any) -> Any:
@@ -82,13 +90,8 @@ def watching(before_pass: Callable[[float], None] = lambda _: None) -> Iterator[
         return run(partitions, function, own, *args)
 
     def sample() -> None:
-        while not done.wait(0.05):
+        while not done.wait(0.02):
             usage.client = max(usage.client, process.memory_info().rss)
-            for child in process.children(recursive=True):
-                try:
-                    usage.worker = max(usage.worker, child.memory_info().rss)
-                except psutil.NoSuchProcess:
-                    continue
 
     sampler, began = threading.Thread(target=sample), time.perf_counter()
     sampler.start()
@@ -99,6 +102,7 @@ def watching(before_pass: Callable[[float], None] = lambda _: None) -> Iterator[
         usage.seconds = time.perf_counter() - began
         done.set()
         sampler.join()
+    usage.worker = max(client.run(peak_bytes).values())
 
 
 def small(client: Client) -> Iterator[Timing]:
@@ -123,14 +127,14 @@ def large(client: Client, folder: str) -> Iterator[Timing | str]:
 
     workers = set(client.run(os.getpid).values())
     killing = threading.Timer(read_seconds / 3, psutil.Process(min(workers)).kill)
-    with watching(lambda passes: killing.start() if passes == 3 else None) as quantile:
+    with watching(client, lambda passes: killing.start() if passes == 3 else None) as quantile:
         fit = qt.quantreg(FORMULA, data).fit(LEVEL)
     killing.join()
     assert min(workers) not in client.run(os.getpid).values()
     check_optimal(data, fit.params.to_numpy())
-    with watching() as covariance:
+    with watching(client) as covariance:
         assert fit.bse.notna().all()
-    with watching() as mean:
+    with watching(client) as mean:
         errors = qt.glm(FORMULA, data).fit().bse
     assert errors.notna().all()
 
@@ -145,7 +149,8 @@ def large(client: Client, folder: str) -> Iterator[Timing | str]:
     stored = sum(path.stat().st_size for path in Path(folder).iterdir())
     yield (
         f"The data are {stored / 1e9:.2g} GB in {n_files} Parquet files, and each of 2 workers is "
-        "capped at 1 GB. One worker was killed during the quantile fit's fourth pass, and the "
+        "capped at 1 GB, with Dask's MALLOC_TRIM_THRESHOLD_ unset. "
+        "One worker was killed during the quantile fit's fourth pass, and the "
         "answer met the optimality conditions in a separate check. The client's process holds the "
         f"scheduler too, and took {resting / 1e6:,.0f} MB before the fits."
     )
@@ -160,12 +165,15 @@ def large(client: Client, folder: str) -> Iterator[Timing | str]:
 def measure() -> Iterator[Timing | str]:
     with (
         tempfile.TemporaryDirectory() as folder,
+        # Dask's default has glibc hand every array's memory back at once, and fault it in again.
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
             memory_limit="1GB",
             host="127.0.0.1",
             dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         ) as cluster,
         Client(cluster) as client,
     ):

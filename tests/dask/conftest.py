@@ -17,7 +17,7 @@ def cluster(tmp_path_factory):
         host="127.0.0.1",
         dashboard_address=None,
         worker_dashboard_address=None,
-        scheduler_kwargs={"dashboard": False},
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         local_directory=str(tmp_path_factory.mktemp("workers")),
     ) as started:
         yield started
