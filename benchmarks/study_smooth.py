@@ -3,6 +3,7 @@
     python -m benchmarks.study_smooth
 
 Every method predicts the same five quantiles of the same held-out rows, sorted within each row.
+A cell gives the loss, and in brackets the CPU time, over those of the peer with the least loss.
 A second table gives the coverage of the confidence limits, where the truth is known.
 """
 
@@ -29,13 +30,15 @@ REPLICATES, TEST_ROWS = 4, 5000
 # Each defines fit_and_predict(train, test). terms() wraps every predictor in a smoother.
 PEERS = {
     "rqss": """library(quantreg)
+    room <- sfn.control(warn.mesg = FALSE)
+    if (length(inputs) > 1) room[c("nsubmax", "nnzlmax", "tmpmax")] <- 1e6
     fit_and_predict <- function(train, test) {
       # rqss cannot extrapolate, and leaves its penalty to the caller: here, the best SIC of nine.
       for (v in inputs) test[[v]] <- pmin(pmax(test[[v]], min(train[[v]])), max(train[[v]]))
       sapply(levels, function(q) {
         fits <- lapply(diff(range(train$x0)) * 10^seq(-2.5, 0.5, length.out = 9), function(l)
           rqss(terms("y ~", paste0("qss(%s, lambda = ", l, ")")), tau = q, data = train,
-               control = sfn.control(nsubmax = 1e5, nnzlmax = 1e5, warn.mesg = FALSE)))
+               control = room))
         predict(fits[[which.min(sapply(fits, AIC, k = -1))]], test[inputs])
       })
     }""",
@@ -135,7 +138,8 @@ def run_peer(case: Case, peer: str) -> tuple[float, float]:
     for k, (train, test) in enumerate(case.splits):
         arrays |= {f"train{k}": train, f"test{k}": test}
     answers = run_r(
-        f"""family <- "{FAMILIES[case.errors]}"; inputs <- paste0("x", seq_len(ncol(train0) - 1) - 1)
+        f"""family <- "{FAMILIES[case.errors]}"
+        inputs <- paste0("x", seq_len(ncol(train0) - 1) - 1)
         terms <- function(left, term) as.formula(paste(left, paste(sprintf(term, inputs),
                                                                    collapse = " + ")))
         read <- function(name, k) setNames(data.frame(get(paste0(name, k))), c(inputs, "y"))
@@ -194,9 +198,9 @@ def print_losses() -> None:
     print("|---" * (1 + len(ours) + len(PEERS)) + "|")
     for case in cases():
         peers = [run_peer(case, peer) for peer in PEERS]
-        best = min(peers)[0]
+        best, its_seconds = min(peers)
         rows = [*(run_ours(case, model) for model in ours), *peers]
-        cells = [f"{loss / best:.3f} ({seconds:.2g} s)" for loss, seconds in rows]
+        cells = [f"{loss / best:.3f} ({seconds / its_seconds:.2g})" for loss, seconds in rows]
         print("| " + " | ".join([case.name, *cells]) + " |", flush=True)
 
 

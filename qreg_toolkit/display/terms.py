@@ -1,6 +1,6 @@
 """The penalised curves of a fit, each with its confidence band."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -73,7 +73,7 @@ def _draw_panel(ax: "Axes", panel: Panel) -> None:
         ax.fill_between(x, *limits, color=colour, alpha=opacity, linewidth=0)
         ax.plot(x, table["estimate"], color=colour, label=None if q is None else f"q = {q:.10g}")
     ticks = axis.positions(panel.rows.iloc[thin(len(panel.rows), _MOST_TICKS)])
-    style = {"color": INK, "linewidth": 0.5, "alpha": 0.4}
+    style: dict[str, Any] = {"color": INK, "linewidth": 0.5, "alpha": 0.4}
     ax.vlines(np.unique(ticks), 0, 0.025, transform=ax.get_xaxis_transform(), **style)
     edf = dict.fromkeys(f"{pick(line.edf for line in lines):.1f}" for pick in (min, max))
     label_axes(ax, y=f"Effect on {panel.scale}", title=f"{panel.name}, {' to '.join(edf)} edf")

@@ -83,7 +83,7 @@ def convergence_message(fit: GLMFit, whitened: Whitened, names: Sequence[str]) -
     moves = np.abs(fit.direction) * spread
     if moves.max() < 1e-6:
         return f"The model fits exactly, so its {family.parameter_name} has no finite estimate."
-    terms = ", ".join(repr(names[j]) for j in np.flatnonzero(moves > 1e-3 * moves.max()))
+    terms = ", ".join(repr(names[int(j)]) for j in np.flatnonzero(moves > 1e-3 * moves.max()))
     outcome = "all 0 or all 1" if family.name == "binomial" else "all 0"
     cause = f"are {outcome}" if family.name != "gaussian" else "lie beyond the link's range"
     return (
@@ -127,6 +127,7 @@ def _sum_excess(block: Block, family: Family, coefficients: Floats) -> tuple[flo
     size = block.get("trials", 1.0) * (block.get("var_weights", 1.0) if family.averaged else 1.0)
     variance, counts = family.variance(mean), block.get("freq_weights", 1.0)
     squares = (block["endog"] - mean) ** 2 * size / variance
+    skew: Floats | float
     if family.name == "poisson":
         influence, skew, pairs = size * mean, 1.0, 1.0
     else:

@@ -22,8 +22,7 @@ def to_estimates(designs: Designs, fit: Fit) -> dict[str, Any]:
     estimates = {part: parts[part].to_original @ point for part, point in fit.point.items()}
     if fit.first is not None:
         estimates["first"] = parts["mean"].to_original @ fit.first
-    estimates["penalties"] = dict(fit.penalties)
-    return estimates | {name: getattr(fit, name) for name in _PLAIN}
+    return estimates | {name: getattr(fit, name) for name in (*_PLAIN, "penalties")}
 
 
 def from_estimates(designs: Designs, estimates: Mapping[str, Any]) -> Fit:

@@ -19,8 +19,9 @@ from ...solvers.whitening import whiten
 from ..model import Model, row_arrays, total_offset, whiten_terms
 from .estimates import to_estimates
 from .flexible import LEAST_ROWS, Learner, clone, features, is_regressor, learn_log_variance
+from .linear import LinearMeanResults
 from .reservations import warn_about
-from .results import LinearMeanResults, MeanVarianceResults
+from .results import MeanVarianceResults
 
 ERRORS = ("normal", "t", "empirical", "box-cox")
 LINEAR_MEANS = ("linear", "huber")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...arguments import Booleans, Floats
+from ...arguments import Floats
 from ...design import Rows
 from ...distributions import BoxCox, Distribution, Empirical, LocationScale, Normal, StudentT
 from ...errors import InputError
@@ -30,7 +30,6 @@ from ...solvers.mean_variance.laws import LAWS
 from ...solvers.mean_variance.likelihood import likelihood_sums
 from ...solvers.mean_variance.stages import with_residuals
 from ..base import Results
-from ..coefficients import Coefficients
 from ..smooth_terms import SmoothPart, SmoothTerms, curve_df, without_bases
 from .estimates import PartCoefficients, from_estimates
 from .flexible import predict_log_variance
@@ -347,36 +346,6 @@ class MeanVarianceResults(Results, SmoothTerms):
                     f"that fits this {part}. Use pickle for this result."
                 )
         super().save(path)
-
-
-class LinearMeanResults(MeanVarianceResults, Coefficients):
-    """A fit whose ``params``, ``bse``, ``conf_int`` and tests are those of its linear mean."""
-
-    @property
-    def _labels(self) -> pd.Index:
-        return self._coefficient_parts["mean"]._labels
-
-    @property
-    def _coefficients(self) -> Floats:
-        return self.estimates["mean"]
-
-    @property
-    def _kept(self) -> Booleans:
-        return self._coefficient_parts["mean"]._kept
-
-    @property
-    def _covariance(self) -> Floats:
-        return self._coefficient_parts["mean"]._covariance
-
-    @property
-    def _reference_df(self) -> float:
-        return self._coefficient_parts["mean"]._reference_df
-
-    def to_statsmodels(self) -> Any:
-        """Return the mean as statsmodels ``RegressionResults``, with this fit's covariance."""
-        from .export import to_statsmodels
-
-        return to_statsmodels(self)
 
 
 def _tested_squares(block: Block, relative: ByPart | None, learnt: Any) -> dict[str, Floats]:

@@ -128,6 +128,8 @@ class QuantileUncertainty(QuantileCoefficients):
             )
         if self.n_clusters is not None and given.any():
             counts = sandwich.effective_clusters(self._process)
+            for smooth in self.sample.parts["mean"].smooths:
+                counts[smooth.slice] = np.inf  # A penalty ties each coefficient to its neighbours.
             if names := [repr(name) for name in self._terms[counts < 3]]:
                 listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
                 messages.append(

@@ -119,7 +119,7 @@ class Family:
         return RowTerms(deviance, scaled * residual, score, weight)
 
 
-def _y_log_ratio(y: Floats, mean: Floats) -> Floats:
+def _y_log_ratio(y: Any, mean: Any) -> Floats:
     return y * np.log(np.maximum(y / mean, _TINY))
 
 
@@ -195,7 +195,7 @@ class Binomial(Family):
         score = np.copysign(1.0, 0.5 - (eta > 0)) * (surprise - rare)
         half_deviance = np.log(total) + surprise * size
         if (y * (1 - y)).any():
-            half_deviance += _y_log_ratio(y, 1.0) + _y_log_ratio(1 - y, 1.0)  # type: ignore[arg-type]
+            half_deviance += _y_log_ratio(y, 1.0) + _y_log_ratio(1.0 - y, 1.0)
         variance = rare / total
         terms = RowTerms(2 * half_deviance, score * score / variance, score, curvature and variance)
         return terms.times(var_weights)

@@ -110,9 +110,9 @@ def fit_glm(
         )
     gamma, objective = outcome.point[: problem.rank], outcome.sums.objective
     if outcome.status == "converged":
-        objective -= outcome.step @ outcome.sums.score
+        objective -= float(outcome.step @ outcome.sums.score)
     if rows is not None:
-        objective -= np.sum((rows @ gamma) ** 2)
+        objective -= float(np.sum((rows @ gamma) ** 2))
     return GLMFit(
         problem,
         basis @ gamma,

@@ -26,7 +26,7 @@ class Sums(NamedTuple):
         bends = roughness @ point
         second = None if self.curvature is None else self.curvature + roughness.T @ roughness
         score = self.score - bends @ roughness
-        return Sums(self.objective + bends @ bends, self.pearson, score, second)
+        return Sums(self.objective + float(bends @ bends), self.pearson, score, second)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def _maximise_at(
         law=law,
         designs=designs,
         start=start,
-        roughness=stacked_roughness(designs, start, penalties),
+        bends=stacked_roughness(designs, start, penalties),
     )
     outcome = newton(problem, np.zeros(problem.rank), weight=weight, maxiter=maxiter)
     rounded = outcome.status == "stalled" and np.abs(outcome.step).max() < _ROUNDING_STEP
@@ -116,12 +116,12 @@ def likelihood_sums(designs: Designs, law: Law, point: ByPart, curvature: Curvat
 
 @dataclass(frozen=True, kw_only=True)
 class _Joint(Problem):
-    """The likelihood at ``start + transform @ point``."""
+    """The likelihood at ``start + transform @ point``, whose roughness rows are `bends`."""
 
     law: Law
     designs: Designs
     start: ByPart
-    roughness: Floats
+    bends: Floats
 
     def split(self, point: Floats) -> dict[str, Floats]:
         moves = self.transform @ point
@@ -134,14 +134,15 @@ class _Joint(Problem):
         sums = likelihood_sums(self.designs, self.law, parts, curvature)
         stacked = np.concatenate(list(parts.values()))
         with np.errstate(all="ignore"):
-            objective, _, score, second = sums.penalised(self.roughness, stacked)
+            objective, _, score, second = sums.penalised(self.bends, stacked)
             return Sums(objective, 0.0, score @ basis, curvature and basis.T @ second @ basis)
 
 
 def row_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvature) -> Terms:
     """Return what each row contributes, before its weight."""
-    y, (mean, *others) = block["endog"], (predictor(block, part, coefficients) for part in PARTS)
-    terms = law(y, mean, *others, curvature)
+    mean, log_variance, shape = (predictor(block, part, coefficients) for part in PARTS)
+    y = block["endog"]
+    terms = law(y, mean, log_variance, shape, curvature)
     pinned = block.get("pinned")
     if pinned is None:
         return terms

@@ -49,7 +49,7 @@ class Smoother:
         if not self.exact:
             cells = _cells(points, k // _CELLS_IN_REACH)
             shares = np.ones(len(y)) if weights is None else weights
-            weights = np.bincount(cells, shares)
+            weights = np.asarray(np.bincount(cells, shares), np.float64)
             *columns, y = (np.bincount(cells, shares * row) / weights for row in (*points.T, y))
             points, k = np.column_stack(columns), round(k * len(y) / len(shares))
         k = min(k, len(y) - (queries is None))
@@ -83,7 +83,8 @@ def choose_k(
         for fold, taught in folds:
             asked = fold[: _SCORED_ROWS - scored]
             predicted = smoother.take(others(fold, n_rows), taught).predict(points[asked])
-            loss, scored = loss + shares[asked] @ (y[asked] - predicted) ** 2, scored + len(asked)
+            loss += float(shares[asked] @ (y[asked] - predicted) ** 2)
+            scored += len(asked)
             if scored == _SCORED_ROWS:
                 break
         return loss
@@ -118,7 +119,9 @@ def _cells(points: Floats, size: int) -> Integers:
     for done, axis in enumerate(axes):
         counts = np.bincount(cells)
         slabs = np.ceil((counts / size) ** (1 / (width - done))).astype(np.int64)
-        order = np.lexsort((points[:, axis], cells))
+        order = np.argsort(points[:, axis])
+        if done:
+            order = order[np.argsort(cells[order], kind="stable")]
         within, values = cells[order], points[order, axis]
         slab = (np.arange(n_rows) - (np.cumsum(counts) - counts)[within]) * slabs[within]
         slab //= counts[within]
