@@ -11,18 +11,28 @@ import numpy as np
 
 from ..arguments import check_choice
 from ..design import Sample
+from ..display.predictor_axis import PredictorAxis
 from ..errors import EstimationError, InputError, QregWarning
+from ..models.counts import quantreg_counts
 from ..models.glm import glm
 from ..models.local import local
 from ..models.mean_variance import mean_variance
 from ..models.quantreg import quantreg
 from .compare.run import FIT_ERRORS
 
-_BUILDERS: Mapping[str, Any] = {f.__name__: f for f in (glm, local, mean_variance, quantreg)}
+_BUILDERS: Mapping[str, Any] = {
+    f.__name__: f for f in (glm, local, mean_variance, quantreg, quantreg_counts)
+}
 # Whole numbers that all lie above this, such as prices, are as good as continuous.
 _LARGE_COUNT = 30
 # Values that all lie below this are amounts in large units, or shares to which 1 is no limit.
 _SMALL_SHARE = 0.1
+# A predictor with fewer distinct values gets no curve.
+_FEWEST_FOR_CURVE = 20
+#: The roles that scale a response, by the models that take them.
+_SIZES = {"glm": {"exposure", "trials"}, "quantreg_counts": {"exposure"}}
+# A spline or polynomial of one column, which is captured.
+_CURVE = re.compile(r"(?<![\w.`])(?:s|bs|ns|cr|cc|poly)\(\s*(`[^`]*`|[\w.]+)\s*(?:,[^()]*)?\)")
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +47,13 @@ class Candidate:
     options: Mapping[str, Any] = field(default_factory=dict)
     fit_options: Mapping[str, Any] = field(default_factory=dict)
     of_logarithm: bool = False
+    curved: bool = False
     formula: str = ""
+
+    @property
+    def is_flexible(self) -> bool:
+        """Whether it finds a shape that the user's formula does not give."""
+        return self.curved or self.builder == "local"
 
     def fit(self, data: Any) -> Any:
         return _BUILDERS[self.builder](self.formula, data, **self.options).fit(**self.fit_options)
@@ -95,6 +111,15 @@ CATALOGUE = {
     "quantreg": Candidate(
         "Quantile regression", "Each quantile is linear; no distribution.", "quantreg"
     ),
+    "quantreg_smooth": Candidate(
+        "Smooth quantiles",
+        "Each quantile is a smooth curve along the main predictor; no distribution.",
+        "quantreg",
+        curved=True,
+    ),
+    "quantreg_counts": Candidate(
+        "Quantiles of counts", "Each quantile is log-linear; no distribution.", "quantreg_counts"
+    ),
     "local": Candidate("Nearest neighbours", "Only that similar rows behave alike.", "local"),
     "local_binomial": Candidate(
         "Nearest neighbours",
@@ -103,21 +128,14 @@ CATALOGUE = {
         {"family": "binomial"},
     ),
 }
+_FREE = ("quantreg", "quantreg_smooth", "local")
 SUITED = {
-    "continuous": ("gaussian", "mean_variance", "mean_variance_t", "quantreg", "local"),
-    "positive": (
-        "gaussian",
-        "log_normal",
-        "gamma",
-        "gamma_identity",
-        "mean_variance",
-        "quantreg",
-        "local",
-    ),
-    "non-negative": ("gaussian", "tweedie", "mean_variance", "quantreg", "local"),
-    "count": ("poisson", "negative_binomial", "quantreg", "local"),
+    "continuous": ("gaussian", "mean_variance", "mean_variance_t", *_FREE),
+    "positive": ("gaussian", "log_normal", "gamma", "gamma_identity", "mean_variance", *_FREE),
+    "non-negative": ("gaussian", "tweedie", "mean_variance", *_FREE),
+    "count": ("poisson", "negative_binomial", "quantreg_counts", "local"),
     "binary": ("binomial", "probit", "cloglog", "local_binomial"),
-    "proportion": ("gaussian", "beta", "quantreg", "local"),
+    "proportion": ("gaussian", "beta", *_FREE),
     "successes": ("binomial", "probit", "cloglog"),
 }
 
@@ -172,28 +190,51 @@ def ranking_score(kind: str) -> str:
 
 
 def choose(
-    keys: Iterable[str], formula: str, roles: Mapping[str, Any], levels: Sequence[float] = (0.5,)
+    keys: Iterable[str],
+    formula: str,
+    sample: Sample,
+    x: str | None = None,
+    levels: Sequence[float] = (0.5,),
 ) -> list[Candidate]:
-    """Return entries of the catalogue for this formula, each with the roles that it can take."""
-    left, right = split_formula(formula)
+    """Return entries of the catalogue for this formula, each with the roles that it can take.
+
+    The smooth one is left out unless the main predictor `x` is a straight line in the formula.
+    """
     chosen = []
     for key in keys:
         entry = CATALOGUE[check_choice(key, "model", CATALOGUE)]
-        chosen.append(
-            replace(
-                entry,
-                formula=f"log({left}) ~ {right}" if entry.of_logarithm else formula,
-                options={**entry.options, **_roles_for(entry, roles)},
-                fit_options={"q": list(levels)}
-                if entry.builder == "quantreg"
-                else entry.fit_options,
-            )
-        )
+        if own := _formula_for(entry, formula, sample, PredictorAxis(sample, x).name):
+            options = {**entry.options, **_roles_for(entry, sample.role_columns)}
+            fit_options = {"q": list(levels)} if "quantreg" in entry.builder else entry.fit_options
+            chosen.append(replace(entry, formula=own, options=options, fit_options=fit_options))
     return chosen
 
 
+def _formula_for(entry: Candidate, formula: str, sample: Sample, x: str | None) -> str | None:
+    left, right = split_formula(formula)
+    if entry.of_logarithm:
+        return f"log({left}) ~ {right}"
+    if entry.builder == "local" and _CURVE.search(right):
+        return f"{left} ~ " + _CURVE.sub(r"\1", right)
+    if not entry.curved:
+        return formula
+    if x is None or straight_term(sample, x) is None:
+        return None
+    curved, count = re.subn(rf"(^|\+ *)(`?{re.escape(x)}`?)(?= *(\+|$))", r"\1s(\2)", right)
+    enough = sample.frame[x].nunique() >= _FEWEST_FOR_CURVE
+    return f"{left} ~ {curved}" if count == 1 and enough else None
+
+
+def straight_term(sample: Sample, x: str) -> str | None:
+    """Return the term that is the number `x` itself, if no other term uses that column."""
+    name = re.compile(rf"(?<![\w.]){re.escape(x)}(?![\w.(])")
+    using = [term for term in sample.parts["mean"].slices if name.search(term)]
+    alone = [term.strip("`") for term in using] == [x]
+    return using[0] if alone and sample.predictors[x].kind == "number" else None
+
+
 def _roles_for(entry: Candidate, roles: Mapping[str, Any]) -> dict[str, Any]:
-    given = {role: column for role, column in roles.items() if column is not None}
+    given = dict(roles)
     if entry.builder == "local":
         given.pop("groups", None)
     if entry.builder == "glm" and "weights" in given:
@@ -212,10 +253,12 @@ class Fitted:
 
 def fit_candidates(candidates: Sequence[Candidate], data: Any) -> Fitted:
     """Fit those that can be fitted, raising only if none can."""
+    if not candidates:
+        raise InputError("quantreg_smooth needs a plain term that is a number with many values.")
     fitted = Fitted()
     for candidate in candidates:
-        name, sizes = candidate.name, {"exposure", "trials"} & {*candidate.options}
-        if sizes and candidate.builder != "glm":
+        name, taken = candidate.name, _SIZES.get(candidate.builder, set())
+        if sizes := _SIZES["glm"] & {*candidate.options} - taken:
             fitted.failures[name] = f"It cannot take {' or '.join(sorted(sizes))} into account."
             continue
         _log.info("Fitting: %s", name)

@@ -93,7 +93,8 @@ class ConformalBands:
         codes, self._groups = pd.factorize(labels[_complete(rows)], sort=True)
         if not (codes >= 0).any():
             raise InputError("The calibration data has no complete row.")
-        self._rows, self._codes = rows.take(codes >= 0), codes[codes >= 0]
+        grouped = codes >= 0
+        self._rows, self._codes = rows if grouped.all() else rows.take(grouped), codes[grouped]
         self.nobs = len(self._rows)
         self._range = _natural_range(result, self._rows)
         self._found: dict[float, pd.DataFrame] = {}
@@ -273,7 +274,9 @@ def _complete(rows: Rows) -> Any:
 
 def _conformal_quantiles(scores: Floats, counts: Floats, codes: Integers, level: float) -> Floats:
     """Return the ⌈(n + 1) · level⌉-th smallest score of each group of n."""
-    order = np.lexsort((scores, codes))
+    order = np.argsort(scores)
+    # A stable sort of small integers is a radix sort, and so nearly free.
+    order = order[np.argsort(codes.astype(np.min_scalar_type(codes.max()))[order], kind="stable")]
     sizes = np.bincount(codes, counts)
     ranks = np.cumsum(sizes) - sizes + np.ceil((sizes + 1) * level - _SLACK)
     return scores[order][np.searchsorted(np.cumsum(counts[order]), ranks - _SLACK)]

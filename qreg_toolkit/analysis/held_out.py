@@ -22,8 +22,7 @@ def count_fitted_rows(sample: Sample, rows: Rows) -> int:
     alone, because counts and categories repeat. Each rule weighs the matches against chance.
     """
     fitted, n_fitted = sample.rows, len(sample.rows)
-    same_y = _occurrences(rows.y, fitted.y)
-    if not same_y.any():
+    if not len(np.intersect1d(rows.y, fitted.y)):
         return 0
     old_x, new_x = (_hash_columns(part, list(sample.predictors)) for part in (fitted, rows))
     old, new = _combine(old_x, fitted.y + 0.0), _combine(new_x, rows.y + 0.0)
@@ -39,7 +38,7 @@ def count_fitted_rows(sample: Sample, rows: Rows) -> int:
         return int(twins.sum())
 
     # The labels were reset, but known predictors come with known responses far too often.
-    same_x = _occurrences(new_x, old_x)
+    same_x, same_y = _occurrences(new_x, old_x), _occurrences(rows.y, fitted.y)
     chances = (same_x * np.maximum(same_y, 1) / n_fitted)[same_x > 0]
     repeats = _repeat_rate(old_x, old)
     always = n_matched == len(chances) and np.prod(np.clip(chances, repeats, 1)) < 1e-9

@@ -20,12 +20,15 @@ from .output import print_frame
 
 Options = dict[str, Any]
 
+#: The models that the options alone can pick, in the order in which they are tried.
 _MODELS = ("quantreg", "glm", "local", "mean_variance")
 _FIT_OPTIONS = {
     "quantreg": ("q", "cov_type"),
     "glm": ("cov_type",),
     "mean_variance": ("iterate", "cov_type"),
     "local": (),
+    "quantreg_counts": ("q",),
+    "quantreg_lasso": ("q",),
 }
 _ROLES = ("weights", "exposure", "trials", "groups")
 
@@ -78,7 +81,9 @@ def _fit(
 def _choose_model(model: str | None, options: Options) -> str:
     """Return the model that was named, or the first that takes all the options."""
     refused = {}
-    for name in [check_choice(model.replace("-", "_"), "--model", _MODELS)] if model else _MODELS:
+    for name in (
+        [check_choice(model.replace("-", "_"), "--model", _FIT_OPTIONS)] if model else _MODELS
+    ):
         taken = {*inspect.signature(getattr(_library, name)).parameters, *_FIT_OPTIONS[name]}
         refused[name] = [f"--{key.replace('_', '-')}" for key in options if key not in taken]
         if not refused[name]:
@@ -150,7 +155,7 @@ def _compare(
         )
         options.setdefault("score", candidates.ranking_score(own_kind))
         keys = [key.replace("-", "_") for key in model or candidates.SUITED[own_kind]]
-        for entry in candidates.choose(dict.fromkeys(keys), formula, roles):
+        for entry in candidates.choose(dict.fromkeys(keys), formula, sample):
             chosen.append(
                 replace(entry, name=f"{entry.name}: {formula}") if formulas[1:] else entry
             )

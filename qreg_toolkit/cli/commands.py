@@ -118,8 +118,8 @@ def fit(
         Option(
             "--model",
             "-m",
-            help="quantreg, glm, mean_variance or local. By default the first that takes all the "
-            "options given.",
+            help="quantreg, glm, local or mean_variance, by default the first that takes all the "
+            "options given; or quantreg_counts or quantreg_lasso.",
         ),
     ] = None,
     q: Levels = None,
@@ -201,9 +201,9 @@ def compare(
             "--model",
             "-m",
             metavar="NAME",
-            help="Repeat for each: quantreg, mean_variance, mean_variance_t, local, log_normal, "
-            "gamma_identity, probit, cloglog, or a GLM family. By default those that suit the "
-            "response.",
+            help="Repeat for each: quantreg, quantreg_smooth, quantreg_counts, mean_variance, "
+            "mean_variance_t, local, log_normal, gamma_identity, probit, cloglog, or a GLM family. "
+            "By default those that suit the response.",
         ),
     ] = None,
     kind: Kind = None,

@@ -45,7 +45,15 @@ def x():
 
 
 def test_the_page_is_whole_and_needs_nothing_else(page):
-    sections = ["reading", "dependence", "bands", "comparison", "coefficients", "diagnostics", "reproduce"]
+    sections = [
+        "reading",
+        "dependence",
+        "bands",
+        "comparison",
+        "coefficients",
+        "diagnostics",
+        "reproduce",
+    ]
     assert re.findall('<h2 id="(.*?)"', page.html) == sections
     assert all(
         link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', page.html)
@@ -92,6 +100,24 @@ def test_the_same_input_gives_the_same_bytes_in_any_style(page, tmp_path):
 def test_the_kind_of_response(values, roles, kind):
     sample = candidates.read_sample("y ~ 1", pd.DataFrame({"y": values, "n": 9}), roles)
     assert candidates.response_kind(sample) == kind
+
+
+@pytest.mark.parametrize(
+    ("right", "smooth", "local"),
+    [
+        ("x + g", "s(x) + g", "x + g"),
+        ("g+`x`", "g+s(`x`)", "g+`x`"),
+        ("x + I(x**2)", None, "x + I(x**2)"),
+        ("x * g", None, "x * g"),
+        ("bs(x, df=4) + g", None, "x + g"),
+        ("g", None, "g"),
+    ],
+)
+def test_flexible_candidates_get_a_formula_that_they_can_use(x, right, smooth, local):
+    data, formula = pd.DataFrame({"x": x, "y": x, "g": ["a", "b"] * 75}), f"y ~ {right}"
+    sample = candidates.read_sample(formula, data, {})
+    chosen = candidates.choose(["quantreg_smooth", "local"], formula, sample)
+    assert [c.formula for c in chosen] == [f"y ~ {side}" for side in (smooth, local) if side]
 
 
 def test_counts_are_read_as_whole_numbers_and_get_a_rootogram(dataset):

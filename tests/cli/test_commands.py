@@ -53,6 +53,7 @@ def test_fit_prints_rs_values_on_standard_output_and_progress_on_standard_error(
         (["--errors", "t"], "Mean and variance"),
         (["--k", "20"], "Nearest neighbours"),
         (["--model", "glm"], "Gaussian GLM"),
+        (["--model", "quantreg-lasso"], "Lasso quantile regression"),
     ],
 )
 def test_the_options_pick_the_model(qreg, options, title):

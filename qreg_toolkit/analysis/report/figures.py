@@ -151,10 +151,14 @@ def _coefficients(study: Study) -> list[_Drawing]:
     # The coefficients of a penalised spline mean nothing one by one.
     estimated -= {name for smooth in design.smooths for name in design.names[smooth.slice]}
     names = [name for name in design.names if name in estimated][:_MOST_TERMS]
+    curves = []
+    if design.smooths:
+        size = _panels_size(len(design.smooths))
+        curves = [_Drawing(f"The curves of {study.featured}", fit.plot_terms, size, whole=True)]
     if hasattr(fit, "plot_coefficients"):
         draw = functools.partial(fit.plot_coefficients, names)
-        columns = 2 if len(names) in (2, 4) else 3 if len(names) <= 9 else 4
-        return [_Drawing(description, draw, (8.4, 0.5 + 2.6 * -(-len(names) // columns)), True)]
+        size = _panels_size(len(names))
+        return [*curves, _Drawing(description, draw, size, whole=True)]
 
     def draw_terms(ax: Any) -> None:
         table = fit.tidy().drop_duplicates("term")
@@ -162,7 +166,12 @@ def _coefficients(study: Study) -> list[_Drawing]:
 
     # An intercept's size would squeeze the other terms into a dot.
     names = names[design.has_intercept and len(names) > 1 :]
-    return [_Drawing(description, draw_terms, (_PANEL[0], 1.0 + 0.35 * len(names)))]
+    return [*curves, _Drawing(description, draw_terms, (_PANEL[0], 1.0 + 0.35 * len(names)))]
+
+
+def _panels_size(count: int) -> tuple[float, float]:
+    columns = 2 if count in (2, 4) else 3 if count <= 9 else 4
+    return _PANEL if count == 1 else (8.4, 0.5 + 2.6 * -(-count // columns))
 
 
 def _diagnostics(study: Study, name: str) -> list[_Drawing]:

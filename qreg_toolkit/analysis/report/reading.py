@@ -10,6 +10,7 @@ from ...arguments import band_levels
 from ...display.predictor_axis import PredictorAxis
 from ...display.text import format_percent, format_pvalue, format_value
 from ...errors import QregError
+from ..candidates import CATALOGUE, straight_term
 from ..compare.verdict import ALPHA
 from .study import Study
 
@@ -61,14 +62,6 @@ def read(study: Study) -> Reading:
     table = pd.DataFrame(quantiles, index=labels, columns=headings).assign(Mean=law.mean())
     # With very heavy tails there is no mean.
     table = table.dropna(axis=1, how="all")
-    if study.kind in ("count", "successes"):
-        # A quantile regression's lines pass between counts; a whole number lies in the same band.
-        quantiles = np.c_[
-            np.ceil(quantiles[:, 0] - 1e-9),
-            np.rint(quantiles[:, 1]),
-            np.floor(quantiles[:, 2] + 1e-9),
-        ]
-        table[headings] = quantiles = np.sort(quantiles.clip(0), axis=1) + 0.0
     stepped = study.kind in ("count", "successes", "non-negative")
     share = "at least " * stepped + format_percent(study.coverage)
     shown = _extremes(study, quantiles.mean(axis=1))
@@ -135,40 +128,34 @@ def _spread(study: Study, widths: Any, labels: list[str]) -> list[str]:
 
 
 def _shape(study: Study) -> list[str]:
-    """Say so if the model that assumes no shape clearly beats all that take the formula's."""
+    """Say so if a model that finds its own shape clearly beats all that take the formula's."""
     comparison = study.comparison
-    others = comparison.differences()["p_value"].loc[study.ranked[1:]]
-    if study.fits[comparison.best].model.kind != "local" or not (
-        len(others) and (others < ALPHA).all()
-    ):
+    if not (study.shaped and (comparison.differences()["p_value"][study.shaped] < ALPHA).all()):
         return []
-    predictors = study.sample.predictors
-    curve = f", such as s({study.x})," if study.x and predictors[study.x].kind == "number" else ""
+    straight = study.x is not None and straight_term(study.sample, study.x)
+    curve = f", such as s({straight})," if straight else ""
     return [
-        f"{comparison.best} assumes no shape, and clearly beats every model that takes its shape "
-        f"from the formula. So read their coefficients with care: a curved term{curve} or an "
-        "interaction is probably missing."
+        f"The best model, {comparison.best}, finds its own shape, and clearly beats every model "
+        f"that takes its shape from the formula. So read their coefficients with care: a curved "
+        f"term{curve} or an interaction is probably missing."
     ]
 
 
 def _slopes(study: Study) -> list[str]:
     """Read the quantile regression's outer slopes, if the main predictor has one slope."""
-    x, terms = study.x, study.sample.parts["mean"]
-    fit = next((fit for fit in study.fits.values() if fit.model.kind == "quantreg"), None)
-    using = [term for term in terms.slices if x is not None and x in term]
-    if fit is None or len(using) != 1 or using[0].strip("`") != x or len(study.levels) < 2:
-        return []
-    if study.sample.predictors[x].kind != "number" or study.kind == "count":
+    x, terms, fit = study.x, study.sample.parts["mean"], study.fits.get(CATALOGUE["quantreg"].name)
+    term = None if x is None else straight_term(study.sample, x)
+    if fit is None or term is None or len(study.levels) < 2:
         return []
     low, high = min(study.levels), max(study.levels)
-    slopes = fit.params.iloc[terms.slices[using[0]].start]
+    slopes = fit.params.iloc[terms.slices[term].start]
     if slopes.isna().any():
         return []
     return [
         f"By quantile regression, one more unit of {x} goes with a change of "
         f"{format_value(slopes[low], 3)} in the {format_percent(low)} quantile of "
         f"{study.sample.response.name}, and of {format_value(slopes[high], 3)} in its "
-        f"{format_percent(high)} quantile. {_equal_slopes(fit, using[0])}The slopes compare groups "
+        f"{format_percent(high)} quantile. {_equal_slopes(fit, term)}The slopes compare groups "
         "of rows; they do not say what would happen to one row if it changed."
     ]
 

@@ -68,6 +68,8 @@ class Study:
         The rows on which the models were compared, if those are not all.
     ranked : list of str
         The models that were scored, the best first.
+    shaped : list of str
+        Those of them that take their shape from the user's formula.
     featured : str or None
         The model whose coefficients are plotted: the quantile regression, or else the best.
     """
@@ -87,7 +89,9 @@ class Study:
         self.kind = kind or response_kind(self.sample)
         self.x = PredictorAxis(self.sample, x).name
         self.coverage, self.seed = settings["coverage"], settings["rng"]
-        self.candidates: list[Candidate] = choose(SUITED[self.kind], formula, roles, levels)
+        self.candidates: list[Candidate] = choose(
+            SUITED[self.kind], formula, self.sample, self.x, levels
+        )
         self.fitted: Fitted = fit_candidates(self.candidates, source.frame)
         self.fits = self.fitted.fits
         self.part = None
@@ -97,10 +101,12 @@ class Study:
         self.comparison = self._compare()
         gaps = self.comparison.table["difference"].dropna()
         self.ranked: list[str] = gaps.sort_values(kind="stable").index.tolist()
-        linear = [name for name in self.ranked if self.fits[name].model.kind != "local"]
-        if self.kind != "count":
-            linear.sort(key=lambda name: self.fits[name].model.kind != "quantreg")
-        self.featured = next(iter(linear), None)
+        flexible = {candidate.name for candidate in self.candidates if candidate.is_flexible}
+        self.shaped = [name for name in self.ranked if name not in flexible]
+        builders = {candidate.name: candidate.builder for candidate in self.candidates}
+        self.featured = min(
+            self.shaped, key=lambda name: builders[name] != "quantreg", default=None
+        )
 
     def _compare(self) -> Comparison:
         rows, fits = self.source.frame if self.part is None else self.part, dict(self.fits)
