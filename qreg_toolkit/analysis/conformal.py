@@ -127,7 +127,7 @@ class ConformalBands:
         misses = np.array([lower - rows.y, rows.y - upper])
         worst, level = misses.max(axis=0), coverage if joint else (1 + coverage) / 2
         counts = np.where(np.isnan(worst), 0, rows.roles.get("freq_weights", 1.0))
-        sizes = np.bincount(self._codes, counts)
+        sizes: Any = np.bincount(self._codes, counts)
         self._require_rows(sizes, level, coverage)
         sides = [worst] if joint else misses
         moves = [_conformal_quantiles(side, counts, self._codes, level) for side in sides]

@@ -51,8 +51,8 @@ def _repeat_rate(predictors: Any, rows: Any) -> float:
 
     New rows from the same source do so about as often, as when a product mostly has one price.
     """
-    sharing = np.count_nonzero(pd.Series(predictors).duplicated(keep=False))
-    return np.count_nonzero(pd.Series(rows).duplicated(keep=False)) / max(sharing, 1)
+    sharing = pd.Series(predictors).duplicated(keep=False).sum()
+    return pd.Series(rows).duplicated(keep=False).sum() / max(sharing, 1)
 
 
 def _occurrences(values: Any, among: Any) -> Integers:

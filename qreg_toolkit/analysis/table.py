@@ -19,6 +19,7 @@ from ..display.text import (
 from ..errors import InputError
 
 STARS = (0.05, 0.01, 0.001)
+_SMOOTH = "smooth"
 _STATISTICS = {"prsquared": "Pseudo-R¹", "llf": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
 
 
@@ -63,9 +64,11 @@ def table(
     for term, label in labels.items():
         pairs = [_estimate(column, term, digits, stars) for column in columns]
         estimates += [[label, *(pair[0] for pair in pairs)], ["", *(pair[1] for pair in pairs)]]
+    names = dict.fromkeys(name for column in columns for name in column.statistics)
+    smooths = {name for c in columns for name, v in c.statistics.items() if v is _SMOOTH}
     statistics = [
         [name, *(format_statistic(c.statistics.get(name), digits, trim=False) for c in columns)]
-        for name in dict.fromkeys(name for column in columns for name in column.statistics)
+        for name in sorted(names, key=lambda name: name not in smooths)
     ]
     headings = [["", *(c.model for c in columns)], ["", *(c.label for c in columns)]]
     notes = ["Standard errors in parentheses."]
@@ -169,7 +172,7 @@ def _columns(name: str, result: Any) -> Iterator[_Column]:
         design = designs.get(value, designs["mean"])
         # The coefficients of a penalised spline mean nothing one by one.
         basis = [term for smooth in design.smooths for term in design.names[smooth.slice]]
-        own = {one_line(smooth.name): "smooth" for smooth in design.smooths}
+        own = {one_line(smooth.name): _SMOOTH for smooth in design.smooths}
         own |= {"Response": one_line(result.sample.response.name), "Rows": result.nobs}
         if covariance := getattr(result, "cov_type", None):
             own["Covariance"] = one_line(covariance)

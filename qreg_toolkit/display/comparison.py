@@ -40,9 +40,9 @@ def comparison_panels(
 
         size = _PANEL[0] * max(columns, 3), _PANEL[1] * (rows + 1)
         figure = plt.figure(figsize=size, layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=[rows, 1.1])
-    above = new_panels(n_models, columns, figure=top)[1]
-    return figure, above, new_panels(n_scores, n_scores, figure=bottom)[1]
+    halves: Any = figure.subfigures(2, 1, height_ratios=[rows, 1.1])
+    above = new_panels(n_models, columns, figure=halves[0])[1]
+    return figure, above, new_panels(n_scores, n_scores, figure=halves[1])[1]
 
 
 def draw_model_bands(
@@ -116,7 +116,7 @@ def draw_differences(ax: "Axes | None", gaps: pd.DataFrame, score: str) -> "Axes
     for place, (style, gap) in enumerate(zip(_styles(len(gaps)), gaps.itertuples(), strict=True)):
         if np.isfinite(gap.difference):
             ax.plot([gap.conf_low, gap.conf_high], [place, place], color=style["color"])
-            ax.plot(gap.difference, place, **style | {"markersize": 6})
+            ax.plot(gap.difference, place, color=style["color"], marker=style["marker"])
         else:
             ax.text(0, place, "  not finite", va="center", color=style["color"], fontsize="small")
     ax.set_yticks(range(len(gaps)), [wrap_label(name, 16) for name in gaps.index])

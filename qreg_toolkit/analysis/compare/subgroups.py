@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...arguments import Floats, Integers, check_count
+from ...arguments import Integers, check_count
 from ...display.text import format_value
 from ...errors import InputError
 from .scores import Averager
@@ -69,7 +69,7 @@ def tabulate(
     """Return each model's band in each subgroup, indexed by (model, subgroup)."""
     size, codes = len(groups.labels), groups.codes + 1
 
-    def sums(terms: Any) -> Floats:
+    def sums(terms: Any) -> Any:
         return np.bincount(codes, terms, size + 1)[1:]
 
     weights, total = averager.weights, sums(averager.weights)

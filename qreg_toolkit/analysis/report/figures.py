@@ -171,7 +171,7 @@ def _coefficients(study: Study) -> list[_Drawing]:
 
 def _panels_size(count: int) -> tuple[float, float]:
     columns = 2 if count in (2, 4) else 3 if count <= 9 else 4
-    return _PANEL if count == 1 else (8.4, 0.5 + 2.6 * -(-count // columns))
+    return (6.2, 4.2) if count == 1 else (8.4, 0.5 + 2.6 * -(-count // columns))
 
 
 def _diagnostics(study: Study, name: str) -> list[_Drawing]:

@@ -184,7 +184,7 @@ def _render(study: Study, title: str) -> str:
         "percent": format_percent,
         "thousands": "{:,}".format,
     }
-    comparison = study.comparison
+    comparison, featured = study.comparison, study.featured or ""
     versions = {"qreg_toolkit": __version__, "Python": platform.python_version()}
     return environment.get_template("report.html.jinja").render(
         title=title,
@@ -196,8 +196,7 @@ def _render(study: Study, title: str) -> str:
         reading=reading.read(study),
         scores=_scores(study),
         images=draw_all(study),
-        coefficients=study.featured
-        and _html(lambda: table({study.featured: study.fits[study.featured]})),
+        coefficients=featured and _html(lambda: table({featured: study.fits[featured]})),
         summaries={name: _html(fit.summary) for name, fit in study.fits.items()},
         versions=versions | {name: metadata.version(name) for name in _LIBRARIES},
         digest=study.source.digest(study.sample),
