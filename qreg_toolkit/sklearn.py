@@ -83,6 +83,7 @@ class _Adapter(RegressorMixin, BaseEstimator):
 
 class _Linear(_Adapter):
     fit_intercept: bool
+    _used: Any
 
     def _fit_model(self, y: Floats, exog: Floats, weights: Floats | None) -> Any:
         raise NotImplementedError

@@ -19,6 +19,7 @@ from .sandwich import ScoreSums, leverages
 _HALF_WIDTH = 1.3  # of the density's window in normal scores, times (n·φ(z))^(−1/5)
 _NARROWEST = 0.3  # of the median window, for rows where the fits on either side cross
 _WIDEST = 3.0  # in the logarithm
+_NARROWING, _FEW_COUNTS = 0.4, 10.0
 _MOST_LEVERAGE = 0.75
 _PIECE_CELLS = 1 << 20
 
@@ -52,6 +53,9 @@ def _at_level(
     columns, counts = problem.columns, problem.counts
     eta, half = point @ columns + problem.offset, np.abs(window @ columns) / 2
     half = np.clip(np.hypot(half, _NARROWEST * np.median(half)), 1e-9, _WIDEST)
+    # The density steps at each count, so a window that spans only a few is narrowed.
+    span = 2 * np.sinh(half) * excess(eta)
+    half *= 1 - _NARROWING / (1 + span / _FEW_COUNTS)
     low, shares, high = (share_below(excess(eta + side * half), counts, q) for side in (-1, 0, 1))
     density = problem.weights * (high - low) / (2 * np.sinh(half))
     bread = np.linalg.pinv((columns * density) @ columns.T, hermitian=True)

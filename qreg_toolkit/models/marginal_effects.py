@@ -13,7 +13,8 @@ class MarginalEffects:
 
     def get_margeff(self: Any, *args: Any, **kwargs: Any) -> Any:
         """Return marginal effects, with the options of statsmodels' ``GLMResults.get_margeff``."""
-        model, offset = self.model, getattr(self.model, "offset", None)
+        model = self.model
+        offset: Any = getattr(model, "offset", None)
         if isinstance(self, GLMResults) and offset is None:
             return GLMResults.get_margeff(self, *args, **kwargs)
         # An offset is a last column, whose coefficient is known to be 1.

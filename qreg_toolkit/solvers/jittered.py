@@ -102,7 +102,8 @@ class Jittered:
         weighted, reach = self.weights * change, np.abs(change).max()
 
         def slope(length: float) -> float:
-            return weighted @ (share_below(excess(eta + length * change), self.counts, q) - q)
+            shares = share_below(excess(eta + length * change), self.counts, q)
+            return float(weighted @ (shares - q))
 
         longest = min(1.0, _LONGEST_STEP / reach)
         if slope(longest) <= -0.01 * first_slope:

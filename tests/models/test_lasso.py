@@ -29,7 +29,8 @@ def objective(exog, y, weights, q, costs, coefficients):
 def least_objective(exog, y, weights, q, costs):
     shares, eye = weights / weights.sum(), np.eye(len(y))
     prices = np.r_[costs, costs, q * shares, (1 - q) * shares]
-    return linprog(prices, A_eq=np.c_[exog, -exog, eye, -eye], b_eq=y).fun
+    # The peer's tolerances are absolute, so small prices are scaled up.
+    return linprog(1e4 * prices, A_eq=np.c_[exog, -exog, eye, -eye], b_eq=y).fun / 1e4
 
 
 def check_random_problem(seed):

@@ -154,10 +154,10 @@ class QuantRegLasso(Model):
         LassoResults
         """
         levels, generator = check_levels(q), as_generator(rng)
-        given = None if penalty is None else check_penalties(penalty)
+        given: Any = None if penalty is None else check_penalties(penalty)
         options: dict[str, Any] = {
             "q": levels.tolist() if np.ndim(q) else float(levels[0]),
-            "penalty": None if given is None else given.reshape(np.shape(penalty)).tolist(),
+            "penalty": None if penalty is None else given.reshape(np.shape(penalty)).tolist(),
             "cv": check_count(cv, "cv", least=2),
             "rng": int(rng if isinstance(rng, int | np.integer) else generator.integers(2**53)),
         }
@@ -197,10 +197,8 @@ class QuantRegLasso(Model):
         by_fold = np.stack(parallel_map(score, range(len(sizes))), axis=-1) / sizes
         losses = np.average(by_fold, axis=-1, weights=sizes)
         squares = np.average((by_fold - losses[..., None]) ** 2, axis=-1, weights=sizes)
-        # Of penalties that tie but for rounding, the first is the largest.
-        best = (losses <= losses.min(axis=1, keepdims=True) * (1 + 1e-12)).argmax(axis=1)
         return {
-            "penalties": grids[np.arange(len(levels)), best],
+            "penalties": grids[np.arange(len(levels)), losses.argmin(axis=1)],
             "grids": grids,
             "losses": losses,
             "loss_errors": np.sqrt(squares / (len(sizes) - 1)),

@@ -190,9 +190,9 @@ class LassoResults(QuantileCurves):
 
     def _notes(self) -> list[str]:
         notes = [_NO_ERRORS]
-        if 10 * len(self.selected) > self.nobs:
+        if 10 * self._slopes.sum() > self.nobs:
             notes.append(
-                "With so many slopes for so few rows, bands hold fewer new outcomes than they "
+                "With so many columns for so few rows, bands hold fewer new outcomes than they "
                 "state. Calibrate them with conformalize."
             )
         if "grids" in self.estimates:
