@@ -25,7 +25,7 @@ def brute_force(fitted, queries, window, caps=np.inf):
 @pytest.mark.parametrize("window", WINDOWS)
 @pytest.mark.parametrize("tied", [False, True])
 @pytest.mark.parametrize("caps", [[np.inf], [np.inf, np.inf, 0.5]])
-def test_tree_finds_the_rows_that_brute_force_finds(window, tied, caps):
+def test_search_finds_the_rows_that_brute_force_finds(window, tied, caps):
     rng = np.random.default_rng(0)
     fitted, y = make_places(rng, 2000, len(caps), tied), rng.normal(size=2000)
     neighbours = Neighbours(fitted, np.array(caps))

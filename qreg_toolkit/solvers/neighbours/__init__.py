@@ -1,7 +1,8 @@
 """Neighbourhoods of points: search, sliding windows and local means."""
 
 from .means import batch_means, common_scale, local_design, local_means
-from .search import KERNELS, Batch, Neighbours, Places, Window
+from .places import KERNELS, Places, Window
+from .search import Batch, Neighbours
 from .windows import SortedRows, run_sizes
 
 __all__ = [

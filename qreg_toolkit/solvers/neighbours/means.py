@@ -4,7 +4,8 @@ import numpy as np
 
 from ...arguments import Floats, Integers
 from ...compiled import vector_kernel
-from .search import Batch, Neighbours, Places, Window
+from .places import Places, Window
+from .search import BATCH_CELLS, Batch, Neighbours
 from .windows import SortedRows
 
 # A direction keeps less than this share of its spread if the earlier ones all but determine it.
@@ -44,6 +45,7 @@ def local_means(
         lambda batch: batch_means(batch, y, local_design(neighbours, asked, batch, degree)),
         asked,
         window,
+        chunk=max(512, BATCH_CELLS // k),
     )
     return means[inverse]
 
@@ -76,11 +78,24 @@ def local_design(
 
 def batch_means(batch: Batch, y: Floats, design: tuple[Floats, Floats]) -> Floats:
     """Return the weighted least-squares fit of each neighbourhood at its query."""
-    (columns, at), values = design, y[batch.rows]
-    level = values[:, 0]
-    weighted = batch.weights * (values - level[:, None])
-    coefficients = np.einsum("qtw,qw->qt", columns, weighted)
-    return level + np.einsum("qt,qt->q", coefficients, at) / batch.weights.sum(axis=1)
+    return _fit_means(y, batch.rows, batch.weights, *map(np.ascontiguousarray, design))
+
+
+@vector_kernel
+def _fit_means(y: Floats, rows: Integers, weights: Floats, columns: Floats, at: Floats) -> Floats:
+    means, weighted = np.empty(len(rows)), np.empty(rows.shape[1])
+    for i in range(len(rows)):
+        level, total, fitted = y[rows[i, 0]], 0.0, 0.0
+        for j in range(len(weighted)):
+            weighted[j] = weights[i, j] * (y[np.uint64(rows[i, j])] - level)
+            total += weights[i, j]
+        for term in range(at.shape[1]):
+            coefficient = 0.0
+            for j in range(len(weighted)):
+                coefficient += columns[i, term, j] * weighted[j]
+            fitted += coefficient * at[i, term]
+        means[i] = level + fitted / total
+    return means
 
 
 @vector_kernel
@@ -96,17 +111,18 @@ def _orthonormalise(
     """Run modified Gram–Schmidt on each neighbourhood, and carry its query along."""
     width = rows.shape[1]
     for i in range(len(rows)):
-        weight, heaviest, total = weights[i], 0, 0.0
+        weight, heaviest, most, total = weights[i], 0, 0.0, 0.0
         for j in range(width):
             total += weight[j]
-            if weight[j] > weight[heaviest]:
-                heaviest = j
+        for j in range(width):
+            if weight[j] > most:
+                heaviest, most = j, weight[j]
         for term in range(1, len(axes) + 1):
             axis, column = axes[term - 1], columns[i, term]
             # Measured from one of the rows, a constant predictor is exactly 0.
             origin, before, after = points[rows[i, heaviest], axis], 0.0, 0.0
             for j in range(width):
-                column[j] = points[rows[i, j], axis] - origin
+                column[j] = points[np.uint64(rows[i, j]), axis] - origin
                 before += weight[j] * column[j] ** 2
             at[i, term] = queries[i, axis] - origin
             for earlier in range(term):

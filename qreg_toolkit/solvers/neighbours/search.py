@@ -3,77 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from ...arguments import Booleans, Floats, Integers
 from ...compiled import kernel
 from ...parallel import parallel_map, row_slices
-from .tree import Tree, build_tree, search
+from .places import GAUSSIAN_REACH, GAUSSIAN_REACH_OF_K, KERNELS, Places, Window
+from .tree import ROUNDING, Tree, build_tree, search
+from .windows import SortedRows
 
-KERNELS = ("uniform", "triangular", "epanechnikov", "tricube", "gaussian")
-# A Gaussian kernel ends this many standard deviations out: at a bandwidth's end, or the k-th row.
-GAUSSIAN_REACH, GAUSSIAN_REACH_OF_K = 6.0, 2.5
 BATCH_CELLS = 1 << 16
-
-
-@dataclass(frozen=True)
-class Window:
-    """How far a neighbourhood reaches, as a number of rows or a distance, and how it tapers."""
-
-    k: int | None = None
-    bandwidth: float | None = None
-    kernel: str = "uniform"
-
-    @property
-    def radius(self) -> float:
-        if self.bandwidth is None:
-            return np.inf
-        return self.bandwidth * (GAUSSIAN_REACH if self.kernel == "gaussian" else 1.0)
-
-
-@dataclass(frozen=True)
-class Places:
-    """Points on the common scale.
-
-    Attributes
-    ----------
-    points : ndarray, rows × coordinates
-    groups : ndarray
-        Only rows of one group are neighbours. A query of group −1 has none.
-    skip : ndarray
-        A fitted row that each query must not count as a neighbour, or −1.
-    """
-
-    points: Floats
-    groups: Integers
-    skip: Integers
-
-    @classmethod
-    def of(cls, points: Floats, groups: Integers | None = None) -> Self:
-        groups = np.zeros(len(points), np.int64) if groups is None else groups
-        return cls(np.ascontiguousarray(points, np.float64), groups, np.full(len(points), -1))
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    def __getitem__(self, rows: slice | Integers) -> Self:
-        return type(self)(self.points[rows], self.groups[rows], self.skip[rows])
-
-    def held_out(self, rows: Integers) -> Self:
-        """Return these fitted rows as queries that skip themselves."""
-        return type(self)(self.points[rows], self.groups[rows], rows)
-
-    def distinct(self) -> tuple[Self, Integers]:
-        """Return each different query once, and where each of these queries is among them."""
-        keys = np.vstack([self.skip, self.points.T, self.groups])
-        order = np.lexsort(keys)
-        new = np.ones(len(self), bool)
-        new[1:] = (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)
-        inverse = np.empty(len(self), np.int64)
-        inverse[order] = np.cumsum(new) - 1
-        return self[order[new]], inverse
 
 
 @dataclass(frozen=True)
@@ -102,7 +42,9 @@ class Neighbours:
     weights: Floats | None = None
 
     @cached_property
-    def tree(self) -> Tree:
+    def index(self) -> Tree | SortedRows:
+        if self.caps.tolist() == [np.inf]:
+            return SortedRows.of(self.places, self.places.points[:, 0])
         return build_tree(self.places.points, self.places.groups, self.caps)
 
     def map(
@@ -115,7 +57,7 @@ class Neighbours:
     ) -> Floats:
         """Stack `function`'s answers, each of this `shape`, with NaN for an empty window."""
         answers = np.full((len(queries), *shape), np.nan)
-        self.tree  # noqa: B018  (built once, before the threads need it)
+        self.index  # noqa: B018  (built once, before the threads need it)
 
         def answer(part: slice) -> None:
             for batch in self.batches(queries, window, part):
@@ -130,22 +72,26 @@ class Neighbours:
 
     def batches(self, queries: Places, window: Window, part: slice) -> Iterator[Batch]:
         """Yield the neighbourhoods of a part of the queries, in order."""
-        tree, adaptive = self.tree, window.bandwidth is None
+        index, adaptive = self.index, window.bandwidth is None
         room = BATCH_CELLS + 2 * len(self.places)
         found, squares = np.empty(room, np.int64), np.empty(room)
         k = min(window.k or 0, len(self.places))
         shape = KERNELS.index(window.kernel)
         sds = GAUSSIAN_REACH_OF_K if adaptive else GAUSSIAN_REACH
-        start = part.start
+        start, radius = part.start, float(window.radius)
+        if isinstance(index, SortedRows):
+            all_runs = index.runs(queries[part], window)
         while start < part.stop:
             rest = queries[start : part.stop]
             ends, rims = np.zeros(len(rest) + 1, np.int64), np.empty(len(rest))
-            limits = k, float(window.radius), BATCH_CELLS
-            done = search(
-                tree, rest.points, rest.groups, rest.skip, *limits, found, squares, ends, rims
-            )
+            out = BATCH_CELLS, found, squares, ends, rims
+            if isinstance(index, SortedRows):
+                runs = all_runs[start - part.start :]
+                done = _list_runs(index.x, index.order, rest.points, runs, radius, *out)
+            else:
+                done = search(index, rest.points, rest.groups, rest.skip, k, radius, *out)
             width = np.diff(ends[: done + 1]).max()
-            rows, weights = np.empty((done, width), np.int64), np.zeros((done, width))
+            rows, weights = np.empty((done, width), np.int64), np.empty((done, width))
             filled = _weigh(found, squares, ends, rims, shape, sds, adaptive, rows, weights)
             if not filled.all():
                 rows, weights = rows[filled], weights[filled]
@@ -154,6 +100,39 @@ class Neighbours:
             if len(rows):
                 yield Batch(start + np.flatnonzero(filled), rows, weights)
             start += done
+
+
+@kernel
+def _list_runs(
+    x: Floats,
+    order: Integers,
+    queries: Floats,
+    runs: Integers,
+    radius: float,
+    most_cells: int,
+    found: Integers,
+    squares: Floats,
+    ends: Integers,
+    rims: Floats,
+) -> int:
+    """Answer as the tree's `search` does, for neighbourhoods that are runs of sorted rows."""
+    widest = 1
+    for i in range(len(runs)):
+        first, past, skip, at = runs[i, 0], runs[i, 1], runs[i, 2], queries[i, 0]
+        widest = max(widest, past - first - (skip >= 0))
+        if i and (i + 1) * widest > most_cells:
+            return i
+        end = ends[i]
+        for low, high in ((first, skip), (max(first, skip + 1), past)):
+            for j in range(high - low):
+                place, to = np.uint64(low + j), np.uint64(end + j)
+                found[to], squares[to] = order[place], (x[place] - at) ** 2
+            end += max(high - low, 0)
+        reach = radius
+        if radius == np.inf and end > ends[i]:
+            reach = max(at - x[first], x[past - 1] - at)
+        ends[i + 1], rims[i] = end, reach - ROUNDING * (abs(at) + reach)
+    return len(runs)
 
 
 @kernel
@@ -172,19 +151,26 @@ def _weigh(
     filled = np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):
         near, near_squares, count = found[ends[i] :], squares[ends[i] :], ends[i + 1] - ends[i]
-        for j in range(rows.shape[1]):
-            rows[i, j] = near[j if j < count else 0]
-        if shape and rims[i] > 0:
+        row, weight, rim, positive = rows[i], weights[i], rims[i], 0
+        for j in range(count):
+            row[j] = near[j]
+        for j in range(count, len(row)):
+            row[j], weight[j] = near[0], 0.0
+        # The Gaussian has its own loop, as a call to exp would stop the other from vectorising.
+        if shape == 4 and rim > 0:
             for j in range(count):
-                u = np.sqrt(near_squares[j]) / rims[i]
-                if shape == 4:
-                    weights[i, j] = np.exp(-0.5 * (sds * u) ** 2)
-                elif u < 1:
-                    weights[i, j] = (1 - u, 1 - u * u, (1 - u * u * u) ** 3)[shape - 1]
-                filled[i] |= weights[i, j] > 0
+                weight[j] = np.exp(-0.5 * (sds * np.sqrt(near_squares[j]) / rim) ** 2)
+                positive += weight[j] > 0
+        elif shape and rim > 0:
+            for j in range(count):
+                u = min(np.sqrt(near_squares[j]) / rim, 1.0)
+                tricube = (1 - u * u * u) ** 3
+                weight[j] = 1 - u if shape == 1 else 1 - u * u if shape == 2 else tricube
+                positive += u < 1
+        filled[i] = positive > 0
         # When all k rows lie on the rim, where a taper is 0, none is nearer than another.
         if not filled[i] and count and (shape == 0 or never_empty):
             filled[i] = True
             for j in range(count):
-                weights[i, j] = 1.0
+                weight[j] = 1.0
     return filled

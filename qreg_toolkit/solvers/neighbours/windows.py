@@ -13,7 +13,7 @@ import numpy as np
 from ...arguments import Floats, Integers
 from ...compiled import kernel
 from ...parallel import parallel_map, row_slices
-from .search import Places, Window
+from .places import Places, Window
 from .tree import ROUNDING
 
 QUESTIONS = ("ppf", "cdf", "cdf_below", "crps")

@@ -1,0 +1,71 @@
+"""Points on the common scale, and the windows around them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...arguments import Floats, Integers
+
+KERNELS = ("uniform", "triangular", "epanechnikov", "tricube", "gaussian")
+# A Gaussian kernel ends this many standard deviations out: at a bandwidth's end, or the k-th row.
+GAUSSIAN_REACH, GAUSSIAN_REACH_OF_K = 6.0, 2.5
+
+
+@dataclass(frozen=True)
+class Window:
+    """How far a neighbourhood reaches, as a number of rows or a distance, and how it tapers."""
+
+    k: int | None = None
+    bandwidth: float | None = None
+    kernel: str = "uniform"
+
+    @property
+    def radius(self) -> float:
+        if self.bandwidth is None:
+            return np.inf
+        return self.bandwidth * (GAUSSIAN_REACH if self.kernel == "gaussian" else 1.0)
+
+
+@dataclass(frozen=True)
+class Places:
+    """Points on the common scale.
+
+    Attributes
+    ----------
+    points : ndarray, rows × coordinates
+    groups : ndarray
+        Only rows of one group are neighbours. A query of group −1 has none.
+    skip : ndarray
+        A fitted row that each query must not count as a neighbour, or −1.
+    """
+
+    points: Floats
+    groups: Integers
+    skip: Integers
+
+    @classmethod
+    def of(cls, points: Floats, groups: Integers | None = None) -> Self:
+        groups = np.zeros(len(points), np.int64) if groups is None else groups
+        return cls(np.ascontiguousarray(points, np.float64), groups, np.full(len(points), -1))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, rows: slice | Integers) -> Self:
+        return type(self)(self.points[rows], self.groups[rows], self.skip[rows])
+
+    def held_out(self, rows: Integers) -> Self:
+        """Return these fitted rows as queries that skip themselves."""
+        return type(self)(self.points[rows], self.groups[rows], rows)
+
+    def distinct(self) -> tuple[Self, Integers]:
+        """Return each different query once, and where each of these queries is among them."""
+        keys = [key for key in (self.skip, *self.points.T, self.groups) if (key != key[:1]).any()]
+        order = np.lexsort(keys) if len(keys) > 1 else np.argsort([*keys, self.skip][0])
+        new = np.arange(len(self)) == 0
+        for key in keys:
+            new[1:] |= np.diff(key[order]) != 0
+        inverse = np.empty(len(self), np.int64)
+        inverse[order] = np.cumsum(new) - 1
+        return self[order[new]], inverse
