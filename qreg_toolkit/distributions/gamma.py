@@ -13,6 +13,8 @@ from .interpolation import interpolated, log_quantiles
 from .special import half_step_ratio, log_poisson
 
 _MANY_LEVELS = 1000
+# Beyond this shape, the CDF is so steep that rounding log y would show in it.
+_WIDE_SHAPE = 1000
 
 
 class Gamma(Distribution):
@@ -73,6 +75,13 @@ class Gamma(Distribution):
         return -self.shape * np.log1p(-np.minimum(t * self.mu / self.shape, 1))
 
     def _crps(self, y: Floats) -> Floats:
-        shortfall = np.exp(log_poisson(self.shape, self._standardise(y)))
-        spread = half_step_ratio(self.shape) / (self.shape * np.sqrt(np.pi))
-        return (y - self.mu) * (2 * self._cdf(y) - 1) + self.mu * (2 * shortfall - spread)
+        shape, x = self.shape, self._standardise(y)
+        if len(shape) == 1 and shape[0] < _WIDE_SHAPE and x.all():
+            below = interpolated(
+                lambda logs: special.gammainc(shape, np.exp(logs)), np.log(x).ravel(), 1e-14
+            ).reshape(x.shape)
+        else:
+            below = self._cdf(y)
+        shortfall = np.exp(log_poisson(shape, x))
+        spread = half_step_ratio(shape) / (shape * np.sqrt(np.pi))
+        return (y - self.mu) * (2 * below - 1) + self.mu * (2 * shortfall - spread)

@@ -36,8 +36,8 @@ def interpolated(
     coefficients = _TO_COEFFICIENTS @ values
     needed = np.abs(coefficients) > tolerance + 2e-15 * np.abs(values).max()
     if np.isfinite(values).all() and not needed[-4:].any():
-        count = np.max(np.flatnonzero(needed), initial=0) + 3
-        return _sum_series(coefficients[:count], (x - middle) / radius)
+        degree = (np.max(np.flatnonzero(needed), initial=0) + 5) // 4 * 4
+        return _sum_series(np.append(coefficients, 0)[: degree + 1], (x - middle) / radius)
     answer = np.empty(len(x))
     for half in (np.flatnonzero(x <= middle), np.flatnonzero(x > middle)):
         answer[half] = interpolated(function, x[half], tolerance)
@@ -56,16 +56,21 @@ def log_quantiles(solve: Callable[[Floats, Floats], Floats], u: Floats, x: Float
 
 @kernel
 def _sum_series(coefficients: Floats, x: Floats) -> Floats:
-    """Run Clenshaw's recurrence on many points side by side, so that it vectorises."""
+    """Run Clenshaw's recurrence on many points side by side; the degree is a multiple of 4."""
     answer, nearer, farther = np.empty(len(x)), np.empty(256), np.empty(256)
     for start in range(0, len(x), 256):
         some, out = x[start : start + 256], answer[start : start + 256]
         for i in range(len(some)):
             nearer[i] = farther[i] = 0.0
-        for degree in range(len(coefficients) - 1, 0, -1):
-            term = coefficients[degree]
+        # Four degrees at a time stay in registers.
+        for degree in range(len(coefficients) - 1, 0, -4):
+            a, b, c, d = coefficients[degree - 3 : degree + 1]
             for i in range(len(some)):
-                nearer[i], farther[i] = term + 2 * some[i] * nearer[i] - farther[i], nearer[i]
+                twice, near = 2 * some[i], nearer[i]
+                far = d - farther[i] + twice * near
+                near = c - near + twice * far
+                farther[i] = far = b - far + twice * near
+                nearer[i] = a - near + twice * far
         for i in range(len(some)):
             out[i] = coefficients[0] + some[i] * nearer[i] - farther[i]
     return answer

@@ -7,6 +7,7 @@ from scipy import special
 from ..arguments import Floats
 from .base import Distribution
 from .checks import NON_NEGATIVE, parameter
+from .interpolation import interpolated
 from .location_scale import LocationScale
 from .quadrature import normal_density
 from .special import LOG_ROOT_TWO_PI
@@ -38,7 +39,12 @@ class _StandardNormal(Distribution):
         return t * t / 2
 
     def _crps(self, y: Floats) -> Floats:
-        return y * special.erf(y / np.sqrt(2)) + 2 * normal_density(y) - 1 / np.sqrt(np.pi)
+        def excess(z: Floats) -> Floats:
+            return 2 * (normal_density(z) - z * special.ndtr(-z)) - 1 / np.sqrt(np.pi)
+
+        # The score less |y| is constant to the last digit from 8.5 on.
+        size = np.abs(y)
+        return size + interpolated(excess, np.minimum(size, 8.5).ravel(), 1e-15).reshape(y.shape)
 
 
 class Normal(LocationScale):

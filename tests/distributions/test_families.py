@@ -177,6 +177,16 @@ def test_crps_over_many_rows_equals_that_of_each(name):
     assert_allclose(law.crps(y)[::50], law[::50].crps(y[::50]), rtol=1e-9, atol=1e-13)
 
 
+@pytest.mark.parametrize(
+    "law", [d.Normal(1, 0.1), *(d.Gamma(1, spread) for spread in (1e-6, 0.002, 0.4, 50))]
+)
+def test_crps_of_many_values_keeps_every_digit(law):
+    y = np.r_[law.rvs(3000, rng=0), np.geomspace(1e-9, 1e9, 1000)]
+    # So few values at a time are not interpolated.
+    direct = np.concatenate([law.crps(few) for few in np.split(y, 80)])
+    assert_allclose(law.crps(y), direct, rtol=1e-12)
+
+
 def test_crps_matches_scoringrules():
     # From scoringrules 0.10.0; the benchmark compares many more values.
     for law, y, expected in [
