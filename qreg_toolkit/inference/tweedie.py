@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arguments import Floats
+from ..distributions import Tweedie
 from ..solvers.blocks import Block, RowSource, total
 from ..solvers.glm import Family, GLMFit, fit_glm
 from ..solvers.glm.passes import Problem, linear_predictor
 from ..solvers.whitening import Whitened
-from .glm_likelihood import block_log_likelihood, with_parameter
+from .glm_likelihood import with_parameter
 
 # At 1 the distribution collapses onto a lattice, and at 2 it is the gamma.
 POWER_RANGE = (1.01, 1.99)
@@ -125,9 +126,14 @@ def _sum_log_means(block: Block, family: Family, coefficients: Floats) -> tuple[
 def _sum_log_likelihoods(
     block: Block, family: Family, coefficients: Floats, pairs: list[tuple[float, float]]
 ) -> Floats:
-    return np.array(
-        [
-            block_log_likelihood(block, with_parameter(family, power), coefficients, dispersion)
-            for dispersion, power in pairs
-        ]
-    )
+    y, mean = block["endog"], family.mean(linear_predictor(block, coefficients))
+    weights, counts = block.get("var_weights", np.ones(len(y))), block.get("freq_weights", 1.0)
+    dispersions, powers = np.transpose(pairs)
+    sums = np.empty(len(pairs))
+    # The series is summed once for a power, whatever the dispersions.
+    for power in np.unique(powers):
+        spread = dispersions[powers == power, None] / weights
+        law = Tweedie(np.tile(mean, len(spread)), spread.ravel(), power)
+        logs = law.log_likelihood(np.tile(y, len(spread))).reshape(spread.shape)
+        sums[powers == power] = (logs * counts).sum(axis=1)
+    return sums

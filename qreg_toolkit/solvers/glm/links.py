@@ -82,7 +82,9 @@ class Logit(Link):
         return special.logit(mean)
 
     def mean(self, eta: Floats) -> Floats:
-        return special.expit(eta)
+        # As scipy's expit, but numpy's exponential vectorises.
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-eta))
 
     def slope(self, eta: Floats, mean: Floats) -> Floats:
         return mean * (1 - mean)
