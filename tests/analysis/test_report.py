@@ -66,7 +66,7 @@ def test_the_page_is_whole_and_needs_nothing_else(page):
 
 def test_the_reading_quotes_engels_known_slopes(page):
     assert "a change of 0.402 in the 10% quantile of foodexp, and of 0.686 in its 90%" in text(page)
-    assert "The slope differs between levels by more than chance" in text(page)
+    assert "Over all 5 levels, the slope varies more than by chance" in text(page)
     assert page.comparison.verdict in text(page)
 
 

@@ -169,9 +169,10 @@ def _equal_slopes(fit: Any, term: str) -> str:
     if np.isnan(pvalue):
         return ""
     shown = f"p = {format_pvalue(pvalue)}".replace("= <", "< ")
-    if pvalue < ALPHA:
-        return f"The slope differs between levels by more than chance ({shown}). "
-    return f"Chance can explain the differences between levels ({shown}). "
+    amount = "more" if pvalue < ALPHA else "no more"
+    return (
+        f"Over all {len(fit.levels)} levels, the slope varies {amount} than by chance ({shown}). "
+    )
 
 
 def _meaning(study: Study) -> str:
