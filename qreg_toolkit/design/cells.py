@@ -119,10 +119,13 @@ def _read_distinct(
     cells: Any, name: str, given: Conventions
 ) -> tuple[_Readings, Callable[..., Any]]:
     """Return the readings of a column's distinct cells, and what spreads one over its rows."""
-    if cells.dtype != object:
+    if cells.dtype.kind == "f":
+        cells = cells.to_numpy(copy=True)
         parsed = {given.parsed_mark: _whole_if_possible(cells, cells)}
         return _Readings("decimal", parsed), lambda values: values
-    codes, uniques = pd.factorize(cells)
+    codes, uniques = pd.factorize(cells.to_numpy(object))
+    if (whole := None if given.na_values else _read_digits(uniques)) is not None:
+        return whole, lambda values: pd.api.extensions.take(values, codes, allow_fill=True)
     distinct = [clean(cell) for cell in uniques.tolist()]
     listed = {str(value) for value in given.na_values or ()}
     present = [
@@ -135,11 +138,19 @@ def _read_distinct(
     if readings is None:
         labels = _read_labels([str(cell) for cell in distinct], name, given)
         readings, present = (
-            _Readings("", {None: np.array(labels, dtype=object)}),
+            _Readings("", {None: pd.Series(np.array(labels, dtype=object)).array}),
             [True] * len(labels),
         )
     places = np.r_[np.where(present, np.cumsum(present) - 1, -1), -1].astype(np.int64)[codes]
     return readings, lambda values: pd.api.extensions.take(values, places, allow_fill=True)
+
+
+def _read_digits(cells: Any) -> _Readings | None:
+    """Read a column of nothing but digits, such as row numbers, without a look at each cell."""
+    texts = list(map(str, cells))
+    if not texts or not all(map(str.isdecimal, texts)) or max(map(len, texts)) > 18:
+        return None
+    return _Readings("decimal", {None: np.array(list(map(int, texts)), np.int64)})
 
 
 def _whole_if_possible(values: Any, cells: Any) -> Any:

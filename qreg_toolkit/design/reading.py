@@ -24,8 +24,8 @@ _HEAD_ROWS = 200
 _SNIFFED_CHARACTERS = 300_000
 MAX_COLUMNS = 16_384
 _ONE_SEPARATOR = re.compile(r'(?!["\r\n])[\x01-\x7f]')
-_SEPARATOR_LINE = re.compile(rf'"?sep=({_ONE_SEPARATOR.pattern})"?\n', re.IGNORECASE | re.ASCII)
-_PLAIN_DECIMAL = re.compile(r"-?(?:\d+([.,])(?:\d{1,2}|\d{4,})|0([.,])\d+)")
+_SEPARATOR_LINE = re.compile(rf'"?sep=({_ONE_SEPARATOR.pattern})"?\n'.encode(), re.IGNORECASE)
+_BYTE_ORDER_MARKS = re.compile("(?:\ufeff)+".encode())
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 
@@ -86,7 +86,7 @@ def read_table(
         names, body = _spreadsheet_cells(content, file, sheet, header)
         mark = "."
     else:
-        text = _decode(content, file, encoding)
+        text = _recode(content, file, encoding)
         marks = "" if na_values else decimal or ".,"
         names, body, sep, mark = _text_cells(text, sep, header, marks)
     listed = [na_values] if isinstance(na_values, str) else na_values
@@ -139,12 +139,13 @@ def _as_cell(value: Any) -> Any:
     return str(value)
 
 
-def _decode(content: bytes, file: Path, encoding: str | None) -> str:
+def _recode(content: bytes, file: Path, encoding: str | None) -> bytes:
+    """Return the text in UTF-8."""
     import charset_normalizer
 
     if encoding is not None:
         try:
-            return content.decode(encoding)
+            return content.decode(encoding).encode()
         except (LookupError, UnicodeError) as error:
             raise InputError(
                 f"{file} cannot be read with encoding={encoding!r}: {error}."
@@ -159,11 +160,11 @@ def _decode(content: bytes, file: Path, encoding: str | None) -> str:
         )
     if match.encoding == "cp1252":
         warn(f"{file} is not Unicode, and was read as Western European. If not, pass encoding=.")
-    return str(match)
+    return content if match.encoding in ("ascii", "utf_8") else str(match).encode()
 
 
 def _text_cells(
-    text: str, sep: str | None, header: int | None, marks: str
+    text: bytes, sep: str | None, header: int | None, marks: str
 ) -> tuple[list[str], pd.DataFrame, str, str]:
     """Return the header's cells, the cells below it by row number, and the separator.
 
@@ -171,10 +172,14 @@ def _text_cells(
     """
     import clevercsv
 
-    text = text.lstrip("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    if marked := _BYTE_ORDER_MARKS.match(text):
+        text = text[marked.end() :]
+    text = text.replace(b"\0", b"")
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if declared := _SEPARATOR_LINE.match(text):
-        sep, text = sep or declared[1], text[declared.end() - 1 :]
-    stream = io.BytesIO(text.encode())
+        sep, text = sep or declared[1].decode(), text[declared.end() - 1 :]
+    stream = io.BytesIO(text)
     lines = (line.decode() for line in stream)
     if sep is None:
         first = (header or 1) - 1
@@ -195,7 +200,8 @@ def _text_cells(
         top = _find_header(rows, header)
         # One spare column takes a trailing separator that first appears further down.
         width = max(map(len, rows[top:])) + 1
-        mark, plain = _plain_decimals(rows[top + 1 :], marks.replace(sep, ""))
+        columns = [set(cells) for cells in itertools.zip_longest(*rows[top + 1 :], fillvalue="")]
+        mark, plain = _plain_decimals(columns, marks.replace(sep, ""))
         stream.seek(head[top][1])
         body = pd.read_csv(
             stream,
@@ -218,14 +224,13 @@ def _text_cells(
     return rows[top], body, sep, mark
 
 
-def _plain_decimals(rows: list[list[str]], marks: str) -> tuple[str, set[int]]:
+def _plain_decimals(columns: list[set[str]], marks: str) -> tuple[str, set[int]]:
     """Return a decimal mark and the columns that plainly use it, for pandas' faster parser."""
-    columns: dict[str, set[int]] = {".": set(), ",": set()}
-    for row in rows:
-        for j, cell in enumerate(row):
-            if found := _PLAIN_DECIMAL.fullmatch(cell):
-                columns[found[1] or found[2]].add(j)
-    return next(((mark, columns[mark]) for mark in marks if columns[mark]), (".", set()))
+    for mark in marks:
+        is_plain = re.compile(rf"-?(\d+[{mark}](\d{{1,2}}|\d{{4,}})|0[{mark}]\d+)").fullmatch
+        if plain := {j for j, cells in enumerate(columns) if any(map(is_plain, cells))}:
+            return mark, plain
+    return ".", set()
 
 
 def _find_header(rows: list[list[Any]], header: int | None) -> int:
@@ -264,8 +269,8 @@ def _find_header(rows: list[list[Any]], header: int | None) -> int:
 def _filled(cells: pd.Series) -> Any:
     if cells.dtype.kind == "f":
         return cells.notna().to_numpy()
-    codes, distinct = pd.factorize(cells)
-    return np.array([*(not str(cell).isspace() and cell != "" for cell in distinct), False])[codes]
+    codes, distinct = pd.factorize(cells.to_numpy())
+    return np.array([*map(bool, map(str.strip, map(str, distinct))), False])[codes]
 
 
 def _tidy(header: list[str], body: pd.DataFrame, given: Conventions) -> pd.DataFrame:
@@ -279,11 +284,11 @@ def _tidy(header: list[str], body: pd.DataFrame, given: Conventions) -> pd.DataF
                 "Put quotes around a cell that holds the separator, or pass sep= or header=."
             )
     names = {j: name or f"column{j + 1}" for j, name in names.items() if name or filled[j].any()}
-    counts = filled.sum(axis=1)
-    body = body.loc[_without_footer(body, counts[counts > 0], len(names)), list(names)]
+    counts = pd.Series(filled.to_numpy().sum(axis=1), body.index)
+    rows = _without_footer(body, counts[counts > 0], len(names))
+    body = (body if len(rows) == len(body) else body.loc[rows])[list(names)]
     _refuse_second_header(body)
-    cells = {j: body[j].to_numpy(None if body[j].dtype.kind == "f" else object) for j in names}
-    table = pd.DataFrame(convert_columns(cells, names, given))
+    table = pd.DataFrame(convert_columns({j: body[j] for j in names}, names, given), copy=False)
     return table.set_axis(list(names.values()), axis=1)
 
 
@@ -312,8 +317,11 @@ def _refuse_second_header(body: pd.DataFrame) -> None:
     """Refuse a row near the top that has words in most of the columns that hold numbers."""
     words: dict[Any, list[str]] = {}
     n_numeric = 0
-    for j in body:
-        cells = {row: clean(cell) for row, cell in body[j].head(30).dropna().items()}
+    for _, column in body.head(30).items():
+        if column.dtype.kind == "f":
+            n_numeric += column.notna().any()
+            continue
+        cells = {row: clean(cell) for row, cell in column.dropna().items()}
         cells = {r: c for r, c in cells.items() if str(c).lower() not in MISSING_UNLESS_TEXT}
         odd = {row: cell for row, cell in cells.items() if not is_value(cell)}
         if 2 * len(odd) < len(cells):

@@ -140,6 +140,13 @@ def test_a_lone_column_is_not_split(read):
     assert read("income\n1\n2\n").to_dict("list") == {"income": [1, 2]}
 
 
+def test_columns_of_digits_keep_every_digit_and_their_gaps(read):
+    table = read("id,n,x\n123456789012345678,1,a\n007,,b\n", sep=",")
+    assert table["id"].tolist() == [123456789012345678, 7]
+    assert table["n"].isna().tolist() == [False, True]
+    assert read("n,x\n1,a\n99,b\n", na_values=["99"])["n"].isna().tolist() == [False, True]
+
+
 def test_a_late_odd_cell_is_not_lost(read):
     rows = "x;n\n" + "1.5;1\n" * 500
     assert read(rows + " NA ;2\n").x.isna().sum() == 1
