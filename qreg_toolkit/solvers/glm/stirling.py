@@ -21,7 +21,7 @@ _SLOPE = tuple(-b / (2 * k + 2) for k, b in enumerate(_BERNOULLI))
 
 def stirling_remainder(x: ArrayLike) -> Floats:
     """Return R(x), R′(x) and R″(x) along a new first axis."""
-    values = np.array(x, dtype=np.float64).reshape(-1)
+    values = np.require(x, np.float64, ["C", "W"]).reshape(-1)
     out, ratios = np.empty((3, len(values))), np.empty((2, len(values)))
     _without_logs(values, *out, *ratios)
     # numpy's logarithm vectorises, and numba's would stop the whole loop from doing so.

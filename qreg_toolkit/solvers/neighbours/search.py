@@ -43,6 +43,7 @@ class Neighbours:
 
     @cached_property
     def index(self) -> Tree | SortedRows:
+        """A tree or, on one numeric predictor, the rows in order; their response is not used."""
         if self.caps.tolist() == [np.inf]:
             return SortedRows.of(self.places, self.places.points[:, 0])
         return build_tree(self.places.points, self.places.groups, self.caps)

@@ -48,10 +48,11 @@ class SortedRows:
         limits = min(window.k or 0, len(self.x)), float(window.radius)
 
         def find(part: slice) -> None:
-            groups = queries.groups[part]
-            _find_runs(self.x, self.group_starts, at[part], groups, *limits, runs[part])
+            # In order, each search finds in the cache most of the rows that it looks at.
+            asked = at[part], queries.groups[part], np.argsort(at[part])
+            _find_runs(self.x, self.group_starts, *asked, *limits, runs[part])
 
-        parallel_map(find, row_slices(len(queries), 1 << 13))
+        parallel_map(find, row_slices(len(queries), 1 << 15))
         return runs
 
     def moments(self, runs: Integers) -> Floats:
@@ -125,9 +126,16 @@ def _bisect(ordered: Floats, low: Any, high: int, value: float, past_ties: Any) 
 
 @kernel
 def _find_runs(
-    x: Floats, starts: Integers, at: Floats, groups: Integers, k: int, radius: float, runs: Integers
+    x: Floats,
+    starts: Integers,
+    at: Floats,
+    groups: Integers,
+    order: Integers,
+    k: int,
+    radius: float,
+    runs: Integers,
 ) -> None:
-    for i in range(len(at)):
+    for i in order:
         if groups[i] < 0:
             continue
         start, stop, reach = starts[groups[i]], starts[groups[i] + 1], radius
