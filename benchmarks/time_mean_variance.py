@@ -51,7 +51,8 @@ def _beside_gamlss(work: str, data: pd.DataFrame, errors: str, target: float) ->
     return Timing(work, seconds, f"R gamlss {FAMILIES[errors]}", peer["seconds"], target)
 
 
-def _beside_loess(n_rows: int) -> Timing:
+def _beside_loess(n_rows: int) -> Iterator[Timing]:
+    """Our residuals and variances are out of fold. R is timed without that work, and with it."""
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 2, n_rows)
     data = pd.DataFrame({"x": x, "y": np.sin(4 * x) + (0.2 + x / 2) * rng.normal(size=n_rows)})
@@ -70,13 +71,27 @@ def _beside_loess(n_rows: int) -> Timing:
           loess(abs(resid(mean)) ~ x, span = 0.5, degree = 1, control = quick)
           fitted(mean)[1:1000]
         }
-        list(seconds = best_time(both()), fitted = both())""",
+        held_out <- function(y, span) {
+          fold <- sample(rep_len(1:5, length(y))); fold_fit <- y
+          for (f in 1:5) {
+            rest <- list(x = x[fold != f], y = y[fold != f])
+            fit <- loess(y ~ x, rest, span = span, degree = 1, control = quick)
+            fold_fit[fold == f] <- predict(fit, data.frame(x = x[fold == f]))
+          }
+          fold_fit
+        }
+        by_folds <- function() {
+          held_out(abs(y - held_out(y, 0.1)), 0.5)
+          fitted(loess(y ~ x, span = 0.1, degree = 1, control = quick))[1:1000]
+        }
+        list(seconds = best_time(both()), by_folds = best_time(by_folds()), fitted = both())""",
         x=x,
         y=data["y"],
     )
     np.testing.assert_allclose(fitted, peer["fitted"], atol=0.01)
-    work = f"loess mean and variance, {n_rows:,} rows (R's residuals are in-sample)"
-    return Timing(work, seconds, "R loess, twice", peer["seconds"])
+    work = f"loess mean and variance, {n_rows:,} rows"
+    yield Timing(work, seconds, "R loess, also in five folds", peer["by_folds"], 2)
+    yield Timing(work, seconds, "R loess, in sample only", peer["seconds"])
 
 
 def measure() -> Iterator[Timing]:
@@ -85,4 +100,4 @@ def measure() -> Iterator[Timing]:
     yield _beside_gamlss(f"{work}, Engel", pd.read_csv(DATA / "engel.csv"), "normal", 2)
     for errors in ("t", "box-cox"):
         yield _beside_gamlss(f"{errors} errors, 5,000 × 5", simulate(errors, 5000, 5), errors, 2)
-    yield _beside_loess(100_000)
+    yield from _beside_loess(100_000)
