@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from qreg_toolkit.solvers import blocks
 from qreg_toolkit.solvers.blocks import ArrayRows
 from qreg_toolkit.solvers.quantile import QuantileSolver, dense
+from qreg_toolkit.solvers.quantile.dense import DenseProblem
 from qreg_toolkit.solvers.whitening import whiten
 from tests.support import hard_problems as hard
 
@@ -135,3 +136,26 @@ def test_an_interrupted_walk_resumes(monkeypatch):
     levels = [0.2, 0.6]
     for q, found in zip(levels, solver_for(exog, endog).solve(levels).coefficients, strict=True):
         assert hard.excess_loss(exog, endog, weights, q, found) <= 1e-9
+
+
+@pytest.mark.parametrize("q", [0.05, 0.95])
+def test_a_wildly_varying_spread_keeps_the_band_thin(q, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=30_000)
+    exog = np.maximum(1 - np.abs(7 * x[:, None] - np.arange(8)), 0)
+    endog = 5 * np.sin(12 * x) + np.exp(5 * x) * rng.normal(size=len(x))
+    sizes, solve = [], DenseProblem.solve
+
+    def watched(problem, *args):
+        sizes.append(len(problem.endog))
+        return solve(problem, *args)
+
+    monkeypatch.setattr(DenseProblem, "solve", watched)
+    fit = QuantileSolver(whiten(ArrayRows(exog, endog=endog))).solve([q])
+    # On Dask these rows travel to the client.
+    assert max(sizes) < len(x) / 8
+    residuals = endog - exog @ fit.coefficients[0]
+    slopes = (residuals < 0) - q
+    slopes[fit.bases[0]] = 0
+    duals = np.linalg.solve(exog[fit.bases[0]].T, slopes @ exog)
+    assert ((q - 1 <= duals) & (duals <= q)).all()

@@ -22,6 +22,8 @@ from .polish import interpolate
 
 # Newton's method is given up after this many passes without halving its distance from the band.
 _PATIENCE = 4
+# A failed step of this many band widths shows that the start was bad, not just the step.
+_FAR = 20
 
 
 @dataclass(slots=True)
@@ -130,42 +132,42 @@ class BandSolver:
         return not total(self.source, count_crossed, "endog", scan.point, point, width)
 
     def approach(
-        self, q: float, start: Floats, tries: int = _PATIENCE
+        self, q: float, start: Floats, persist: bool = False
     ) -> tuple[Scan, Floats | None]:
-        """Take damped Newton steps until the next one would stay well inside the band.
+        """Take Newton steps, damped by a ridge, until the next would stay well inside the band.
 
-        Returns the last pass and that next step, which is None if the steps stalled.
+        Returns the last pass and that next step, which is None if the steps stalled. With
+        `persist` they are given longer, because no other start is left to try.
         """
-        scan = self._scan(start, q, self.size, skip_heap=True)
-        step = self._newton_step(scan)
-        # A row's reach is about √p times the distance by which a step of length 1 moves its fit.
-        inside = max(0.7, self.source.n_columns**0.5 / 5)
-        closest, patience = np.inf, tries
-        while patience and step is not None:
-            distance = self.metric.length(step) / scan.width
-            if distance <= inside:
-                return scan, step
-            patience -= 1
-            if distance < closest / 2:
-                closest, patience = distance, tries
-            trial = self._scan(scan.point + step, q, self.size, skip_heap=True)
-            if _worse(trial, scan):
-                before, after = scan.gradient @ step, trial.gradient @ step
-                step *= min(0.5, max(0.05, before / (before - after))) if after > before else 0.5
-            else:
-                scan, step = trial, self._newton_step(trial)
-        return scan, None
-
-    def _newton_step(self, scan: Scan) -> Floats | None:
-        if not self._rounding(scan.point) < scan.width < np.inf:
-            return None  # A band of all rows, or of tied rows alone, shows no curvature.
+        gram, p = self.whitened.gram, self.source.n_columns
         # A ridge worth a few rows keeps steps finite in directions that the band has missed.
-        whitened = self.whitened
-        ridge = whitened.total_weight / self.source.n_rows * self.source.n_columns**0.5
-        band = Block(scan.columns, {}, 0, len(scan.ids))
-        hessian = weighted_gram(band, scan.weights / scan.reach) + ridge * whitened.gram
-        _, step, failed = lapack.dposv(hessian, scan.gradient)
-        return None if failed else -2 * scan.width * step
+        ridge = self.whitened.total_weight / self.source.n_rows * p**0.5
+        least = ridge / 16 if persist else ridge
+        # A row's reach is about √p times the distance by which a step of length 1 moves its fit.
+        inside = max(0.7, p**0.5 / 5)
+        scan, hessian = self._scan(start, q, self.size, skip_heap=True), None
+        closest, wasted = np.inf, 0
+        # A band of all rows, or of tied rows alone, shows no curvature.
+        while self._rounding(scan.point) < scan.width < np.inf:
+            if hessian is None:
+                band = Block(scan.columns, {}, 0, len(scan.ids))
+                hessian = weighted_gram(band, scan.weights / scan.reach)
+            _, step, failed = lapack.dposv(hessian + ridge * gram, -2 * scan.width * scan.gradient)
+            distance = self.metric.length(step) / scan.width
+            if distance <= inside and not failed:
+                return scan, step
+            closest, wasted = (distance, 0) if distance < closest / 2 else (closest, wasted + 1)
+            if failed or wasted >= _PATIENCE * (1 + persist):
+                break
+            trial = self._scan(scan.point + step, q, self.size, skip_heap=True)
+            if not _worse(trial, scan):
+                scan, hessian, ridge = trial, None, max(least, ridge / 4)
+            elif distance > _FAR * inside and not persist:
+                break
+            else:
+                curvature = ridge + step @ hessian @ step / (step @ gram @ step)
+                ridge += curvature * (1 / _useful_share(scan, trial, step) - 1)
+        return scan, None
 
     def _rounding(self, point: Floats) -> float:
         return 1e-13 * self.metric.length(point) + 1e-290
@@ -219,6 +221,14 @@ class BandSolver:
 
 def _worse(trial: Scan, current: Scan) -> bool:
     return not trial.loss <= current.loss + 1e-13 * abs(current.loss)
+
+
+def _useful_share(scan: Scan, trial: Scan, step: Floats) -> float:
+    """Return how far along a failed step the loss is least, be it a parabola or a V."""
+    before, after = scan.gradient @ step, trial.gradient @ step
+    if not after > before:
+        return 0.5
+    return max(0.01, min(0.5, max(before, trial.loss - scan.loss - after) / (before - after)))
 
 
 def _pilot_rows(block: Block, share: float) -> Floats:

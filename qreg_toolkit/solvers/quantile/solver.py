@@ -15,6 +15,7 @@ from .band import BandSolver, band_size
 from .dense import DenseProblem, uncertified
 from .metric import Metric, with_reach
 from .polish import interpolate
+from .subsample import restart
 from .ties import solve_tied
 
 # Up to this many cells, the simplex on all rows is quicker than finding a band.
@@ -150,9 +151,7 @@ class QuantileSolver:
                     last, earlier = scores[chain[position - 1]], scores[chain[back]]
                     ahead = min((scores[k] - last) / (last - earlier), 3)
                     guess = points[-1] + ahead * (points[-1] - points[back])
-                scan, step = solver.approach(q, guess)
-                tied = solve_tied(solver, q, scan.point) if step is None else None
-                point, bases[k] = tied or solver.finish(q, scan, step)
+                point, bases[k] = _solve_level(solver, q, guess)
                 points.append(point)
 
         # Threads share the blocks of a large design, and the levels of a smaller one.
@@ -171,6 +170,15 @@ class QuantileSolver:
         coefficients = np.zeros((len(bases), len(kept)))
         coefficients[:, kept] = interpolate(exog[..., kept], endog)
         return coefficients
+
+
+def _solve_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, Integers]:
+    scan, step = solver.approach(q, guess)
+    if step is None:
+        solver, guess = restart(solver, q, scan.point)
+        scan, step = solver.approach(q, guess, persist=True)
+    tied = solve_tied(solver, q, scan.point) if step is None else None
+    return tied or solver.finish(q, scan, step)
 
 
 def _chains(levels: Floats, split: bool) -> list[Integers]:

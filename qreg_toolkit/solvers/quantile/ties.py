@@ -12,8 +12,6 @@ from .band import BandSolver
 from .metric import count_crossed
 
 _ATTEMPTS = 4
-# With jitter Newton's method gets there in the end, and giving up would gather the whole heap.
-_TRIES = 16
 
 
 def solve_tied(solver: BandSolver, q: float, point: Floats) -> tuple[Floats, Integers] | None:
@@ -26,7 +24,9 @@ def solve_tied(solver: BandSolver, q: float, point: Floats) -> tuple[Floats, Int
     before = np.empty(0)
     for _ in range(_ATTEMPTS):
         smooth = solver.on(solver.source.derive(_jitter, spread))
-        jittered, ids = smooth.finish(q, *smooth.approach(q, smooth.shifted(point, q), _TRIES))
+        jittered, ids = smooth.finish(
+            q, *smooth.approach(q, smooth.shifted(point, q), persist=True)
+        )
         exact = solver.through(ids)
         rounding = 1e-14 * solver.metric.length(exact)
         crossed = total(smooth.source, count_crossed, "unjittered", exact, jittered, rounding)
