@@ -1,5 +1,7 @@
 """Types and checks for the arguments that mean the same thing everywhere."""
 
+from __future__ import annotations
+
 import difflib
 import numbers
 from collections.abc import Collection, Iterable

@@ -1,5 +1,7 @@
 """The one way in which hot loops are compiled."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, TypeVar
 

@@ -1,5 +1,7 @@
 """The exceptions and warnings that the package raises."""
 
+from __future__ import annotations
+
 import importlib
 import inspect
 import warnings

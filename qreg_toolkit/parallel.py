@@ -1,5 +1,7 @@
 """The one thread pool, shared by every caller so that the cores are never oversubscribed."""
 
+from __future__ import annotations
+
 import functools
 import os
 import threading

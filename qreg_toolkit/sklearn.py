@@ -1,5 +1,7 @@
 """scikit-learn estimators over this package's models, and scorers for their distributions."""
 
+from __future__ import annotations
+
 import functools
 import numbers
 from collections.abc import Callable

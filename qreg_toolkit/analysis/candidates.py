@@ -1,5 +1,7 @@
 """Which models suit a response, for those who have not chosen their own."""
 
+from __future__ import annotations
+
 import logging
 import re
 import warnings

@@ -1,5 +1,7 @@
 """Bands with a finite-sample coverage guarantee, from any model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +33,7 @@ def conformalize(
     by: str | Callable[[pd.DataFrame], Any] | None = None,
     coverage: float = 0.9,
     tails: str = "joint",
-) -> "ConformalBands":
+) -> ConformalBands:
     """Widen or narrow a model's bands so that they cover, even if the model is wrong.
 
     This is the conformalised quantile regression of Romano, Patterson and Candès (2019). A new row
@@ -200,9 +202,9 @@ class ConformalBands:
         coverage: ArrayLike | None = None,
         at: Mapping[str, Any] | None = None,
         by: Any = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         points: bool = True,
-    ) -> "Axes":
+    ) -> Axes:
         """Plot the calibrated bands around the model's median, as a result's `plot_bands` does.
 
         If the groups are a column that the model does not use, `at` chooses one of them; by default

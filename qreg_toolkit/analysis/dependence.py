@@ -1,5 +1,7 @@
 """Where Y depends on X: the map of log[p(y | x) / p(y)]."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +42,7 @@ def dependence_map(
     alpha: float = 0.05,
     missing: str = "drop",
     rng: Seed = 0,
-) -> "DependenceMap":
+) -> DependenceMap:
     """Estimate log[p(y | x) / p(y)], which is 0 everywhere under independence.
 
     Parameters
@@ -183,7 +185,7 @@ class DependenceMap:
     def _marginal(self, axis: _Axis, kernel: Any, counts: Any) -> pd.Series:
         return pd.Series(marginal_density(axis.cells, kernel, counts), axis.labels)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the map: red where knowing x makes y less likely, blue where more, grey if unknown.
 
         The marginals stand at its sides, and significant regions are outlined.

@@ -1,5 +1,7 @@
 """A check of where output is to go, made before the work is done."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
 

@@ -1,5 +1,7 @@
 """Telling new rows from those that a model was fitted to."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

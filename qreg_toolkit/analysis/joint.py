@@ -1,5 +1,7 @@
 """The joint distribution of X and Y: a fitted conditional distribution times a marginal for X."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -27,7 +29,7 @@ _CELLS = 2**23
 _SIDES = ("right", "left", "both", "neither")
 
 
-def joint(result: Results, x: Any = None) -> "Joint":
+def joint(result: Results, x: Any = None) -> Joint:
     """Join a fitted distribution of Y given X to a distribution for X.
 
     Parameters

@@ -1,5 +1,7 @@
 """Several fits side by side, as a table for a paper."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +39,7 @@ def table(
     terms: Sequence[str] | Mapping[str, str] | None = None,
     digits: int = 4,
     stars: bool = False,
-) -> "Table":
+) -> Table:
     """Set models and quantile levels side by side, with standard errors under the estimates.
 
     Parameters

@@ -1,5 +1,7 @@
 """What each command does. An option that was not given is absent, so the default holds."""
 
+from __future__ import annotations
+
 import functools
 import importlib
 import inspect

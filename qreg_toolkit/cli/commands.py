@@ -1,5 +1,7 @@
 """The commands and their options. Each hands its arguments on to the same name in `actions`."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 import logging

@@ -1,5 +1,7 @@
 """Run a command: results on standard output; progress, warnings and errors on standard error."""
 
+from __future__ import annotations
+
 import io
 import logging
 import re

@@ -1,5 +1,7 @@
 """Tables on standard output."""
 
+from __future__ import annotations
+
 import json
 import math
 import sys

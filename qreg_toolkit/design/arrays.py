@@ -1,5 +1,7 @@
 """Samples given as a response and a design matrix, as statsmodels takes them."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -127,7 +129,7 @@ class ArraySample(Sample):
         missing: str,
         binary_response: bool,
         outcomes: Any = None,
-    ) -> "ArraySample":
+    ) -> ArraySample:
         check_choice(missing, "missing", ("drop", "raise"))
         exog: dict[str, Floats] = {}
         names, gaps, index = {}, {}, None
@@ -171,7 +173,7 @@ class ArraySample(Sample):
         roles: Mapping[str, Any],
         given: dict[str, Any],
         outcomes: Any,
-    ) -> "ArraySample":
+    ) -> ArraySample:
         """Read the response and the roles in any dtype, and drop the rows that cannot be used."""
         n_rows = len(exog["mean"])
         if index is None:
@@ -289,7 +291,7 @@ class ArraySample(Sample):
             functools.partial(_named_columns, exog, self.parts, others),
         )
 
-    def resample(self, data: Any) -> "ArraySample":
+    def resample(self, data: Any) -> ArraySample:
         frame, given = self._as_named_frame(data), self.given
         series = self._select(frame, self.role_columns)
         sample = self.read(
@@ -315,7 +317,7 @@ class ArraySample(Sample):
         }
 
     @classmethod
-    def restore(cls, state: Mapping[str, Any]) -> "ArraySample":
+    def restore(cls, state: Mapping[str, Any]) -> ArraySample:
         others, _, _ = read_complete({name: pd.Series(c) for name, c in state["others"].items()})
         exog = {part: np.asfortranarray(matrix) for part, matrix in state["exog"].items()}
         return cls(**{**state, "exog": exog, "others": others})

@@ -3,6 +3,8 @@
 A blueprint holds no rows. It pickles small, and builds the same columns from any part of the data.
 """
 
+from __future__ import annotations
+
 import ast
 import functools
 from collections.abc import Collection, Mapping

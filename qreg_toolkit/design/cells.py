@@ -1,5 +1,7 @@
 """The cells of a file as numbers, dates, flags or labels, refusing what could be read two ways."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping

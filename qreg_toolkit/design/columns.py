@@ -1,5 +1,7 @@
 """Columns of any dtype as one of five plain kinds: number, flag, labels, datetime, timedelta."""
 
+from __future__ import annotations
+
 import datetime
 import decimal
 import numbers

@@ -1,5 +1,7 @@
 """One Python expression of a formula, such as ``log(x)``, analysed and compiled."""
 
+from __future__ import annotations
+
 import ast
 import re
 from collections.abc import Mapping

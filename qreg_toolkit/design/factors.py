@@ -4,6 +4,8 @@ An expression's state is plain values and arrays: ``memory`` (what its calls lea
 ``width`` for numbers or ``levels`` with a ``reference`` or ``contrasts`` for categories.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 

@@ -1,5 +1,7 @@
 """Any table as a pandas frame, and its columns by name."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The functions that every formula may use."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

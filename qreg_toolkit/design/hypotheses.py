@@ -1,5 +1,7 @@
 """Linear hypotheses about named coefficients."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

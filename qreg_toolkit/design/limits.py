@@ -1,5 +1,7 @@
 """The largest design that is built."""
 
+from __future__ import annotations
+
 import os
 
 from ..errors import InputError

@@ -1,5 +1,7 @@
 """The caller's own functions and constants, as a formula saw them at fit time."""
 
+from __future__ import annotations
+
 import builtins
 import sys
 from collections import ChainMap

@@ -1,5 +1,7 @@
 """A sample whose rows stay in the partitions of a Dask DataFrame."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace

@@ -1,5 +1,7 @@
 """Running functions on the partitions of a Dask DataFrame: the only importer of Dask."""
 
+from __future__ import annotations
+
 import copyreg
 import functools
 import io

@@ -4,6 +4,8 @@ The client evaluates each expression on a few example rows. When a call has some
 every partition evaluates the expression up to that call, and returns statistics of its argument.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import Any
 

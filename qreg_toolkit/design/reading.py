@@ -1,5 +1,7 @@
 """Tables from CSV, Excel and Parquet files, as people save them."""
 
+from __future__ import annotations
+
 import csv
 import io
 import itertools

@@ -1,5 +1,7 @@
 """Columns that go with the rows without being predictors: weights, exposure, trials, groups."""
 
+from __future__ import annotations
+
 import numbers
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -1,5 +1,7 @@
 """Rows as the models see them: matrices and vectors, and where they came from."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -68,7 +70,7 @@ class Rows:
         columns = {name: to_pandas(column) for name, column in self.source().items()}
         return pd.DataFrame(columns, index=self.complete_index, copy=True)
 
-    def take(self, rows: Any) -> "Rows":
+    def take(self, rows: Any) -> Rows:
         """Return some of the complete rows, by a slice, positions or a mask."""
         distinct = {id(matrix): matrix for matrix in self.exog.values()}
         taken = {key: take_rows(matrix, rows) for key, matrix in distinct.items()}

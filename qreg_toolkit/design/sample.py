@@ -1,5 +1,7 @@
 """The rows that a model is fitted to, and the means to prepare more like them."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, replace
@@ -69,7 +71,7 @@ class Sample:
         roles: Mapping[str, Any] = _NOTHING,
         missing: str = "drop",
         binary_response: bool = False,
-    ) -> "FormulaSample":
+    ) -> FormulaSample:
         """Read formulas against a table, capturing the caller's functions and constants.
 
         Parameters
@@ -101,7 +103,7 @@ class Sample:
         missing: str = "drop",
         binary_response: bool = False,
         variance_exog: Any = None,
-    ) -> "Sample":
+    ) -> Sample:
         """Take a response and a design as statsmodels does: no intercept is added."""
         designs = (
             {"mean": exog} if variance_exog is None else {"mean": exog, "variance": variance_exog}
@@ -109,7 +111,7 @@ class Sample:
         return _array_sample().read(endog, designs, roles, missing, binary_response)
 
     @staticmethod
-    def from_state(state: Mapping[str, Any]) -> "Sample":
+    def from_state(state: Mapping[str, Any]) -> Sample:
         """Rebuild a sample from its `state`."""
         kind = FormulaSample if "request" in state else _array_sample()
         return kind.restore(state)
@@ -118,7 +120,7 @@ class Sample:
         """Return new data as rows, with those of `roles` that the sample has, and perhaps y."""
         raise NotImplementedError
 
-    def resample(self, data: Any) -> "Sample":
+    def resample(self, data: Any) -> Sample:
         """Return the same request on other data, learning levels, knots and centres again."""
         raise NotImplementedError
 
@@ -223,7 +225,7 @@ def _array_sample() -> Any:
 
 def _read(
     request: Request, data: Any, arrays: Mapping[str, pd.Series], outcomes: Any
-) -> "FormulaSample":
+) -> FormulaSample:
     if not is_dask_frame(data):
         return FormulaSample.learn(request, as_frame(data), arrays, outcomes)
     from .partitioned import PartitionedSample
@@ -255,7 +257,7 @@ class FormulaSample(Sample):
         arrays: Mapping[str, pd.Series],
         outcomes: Any = None,
         known: Any = None,
-    ) -> "FormulaSample":
+    ) -> FormulaSample:
         roles = request.role_columns
         columns, kept, counts = read_complete(request.select(frame, roles, True, arrays))
         n_complete = len(frame) if kept is None else int(kept.sum())
@@ -277,7 +279,7 @@ class FormulaSample(Sample):
     def prepare(self, data: Any, *, roles: Collection[str] = (), response: bool = False) -> Rows:
         return self.blueprint.prepare(data, roles=roles, response=response)
 
-    def resample(self, data: Any) -> "FormulaSample":
+    def resample(self, data: Any) -> FormulaSample:
         outcomes = self.blueprint.learnt["response"]["outcomes"]
         return _read(self.blueprint.request, data, {}, outcomes)
 
@@ -296,7 +298,7 @@ class FormulaSample(Sample):
         }
 
     @classmethod
-    def restore(cls, state: Mapping[str, Any]) -> "FormulaSample":
+    def restore(cls, state: Mapping[str, Any]) -> FormulaSample:
         asked = state["request"]
         request = Request(**asked | {"captured": Captured(asked["captured"])})
         blueprint = Blueprint(request, state["learnt"])

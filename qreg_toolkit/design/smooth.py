@@ -1,5 +1,7 @@
 """The basis and the roughness penalty of ``s(x)``, a P-spline (Eilers and Marx 1996)."""
 
+from __future__ import annotations
+
 import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass

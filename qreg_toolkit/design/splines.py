@@ -4,6 +4,8 @@ Each basis is learnt as B-splines times a matrix, so that one function evaluates
 continues them as straight lines beyond their bounds.
 """
 
+from __future__ import annotations
+
 from typing import Any, TypeAlias
 
 import numpy as np

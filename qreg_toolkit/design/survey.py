@@ -1,5 +1,7 @@
 """The first pass over partitions: how many rows each has, and a few that show every level."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,7 +32,7 @@ class Piece(NamedTuple):
     n_complete: int
 
     @classmethod
-    def read(cls, frame: pd.DataFrame, request: Request) -> "Piece":
+    def read(cls, frame: pd.DataFrame, request: Request) -> Piece:
         roles = request.role_columns
         columns, kept, missing = read_complete(request.select(frame, roles, True, {}))
         n_complete = len(frame) if kept is None else int(kept.sum())

@@ -1,5 +1,7 @@
 """The text of a formula, in R's spelling or statsmodels', as a response, terms and offsets."""
 
+from __future__ import annotations
+
 import ast
 import functools
 import itertools

@@ -1,5 +1,7 @@
 """The columns of a design matrix: their order, coding and names as in patsy, and their values."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import math

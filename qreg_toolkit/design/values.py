@@ -1,5 +1,7 @@
 """The fitted values of a transform's argument, as the few statistics that transforms learn from."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +18,7 @@ class Values:
         self.array = array
 
     @staticmethod
-    def of(x: Any, read: Callable[[Any], Floats] = as_numbers) -> "Values":
+    def of(x: Any, read: Callable[[Any], Floats] = as_numbers) -> Values:
         """Return a transform's argument as values, once `read` has accepted it."""
         if not isinstance(x, Values):
             return Values(read(x))

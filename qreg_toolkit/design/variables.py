@@ -1,5 +1,7 @@
 """A formula's variables, each as one vector, for methods that need no design matrix."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np

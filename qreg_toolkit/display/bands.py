@@ -1,5 +1,7 @@
 """Bands of outcomes along a predictor."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -25,12 +27,12 @@ def plot_bands(
     coverage: ArrayLike = 0.9,
     at: Mapping[str, Any] | None = None,
     by: Any = None,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     points: bool = True,
     steps: bool = False,
     median: Predict | None = None,
     probability: Predict | None = None,
-) -> "Axes":
+) -> Axes:
     """Draw the bands of anything that has ``sample`` and ``predict_interval``.
 
     Parameters
@@ -99,7 +101,7 @@ def _limits(
 
 
 def _fill(
-    ax: "Axes", profile: Profile, group: Group, limits: Floats, steps: bool, opacity: float
+    ax: Axes, profile: Profile, group: Group, limits: Floats, steps: bool, opacity: float
 ) -> None:
     # An unbounded side is drawn to far beyond the axes; matplotlib would leave a gap.
     scale = np.concatenate([profile.sample.rows.y, limits[np.isfinite(limits)]])

@@ -1,5 +1,7 @@
 """Centile charts."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def draw_centiles(
-    ax: "Axes",
+    ax: Axes,
     profile: Profile,
     levels: Floats,
     curves: list[Floats],
@@ -54,7 +56,7 @@ def ordinal(level: float) -> str:
     return text + ("th" if text[-2:-1] == "1" else ending)
 
 
-def _label_ends(ax: "Axes", x: float, ends: Floats, labels: list[str]) -> None:
+def _label_ends(ax: Axes, x: float, ends: Floats, labels: list[str]) -> None:
     """Write the labels beside the axes, each as near its curve as the others allow."""
     from matplotlib import rcParams
 

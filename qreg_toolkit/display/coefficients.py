@@ -1,5 +1,7 @@
 """Confidence bands: for coefficients over the levels, and for quantile curves along a predictor."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -18,8 +20,8 @@ _DASHES = ("-", "--", ":", "-.")
 
 
 def plot_coefficients(
-    table: pd.DataFrame, least_squares: pd.Series, alpha: float, figure: "Figure | None"
-) -> "Figure":
+    table: pd.DataFrame, least_squares: pd.Series, alpha: float, figure: Figure | None
+) -> Figure:
     """Draw a panel for each term of `least_squares`.
 
     `table` is a tidy table over levels, with the simultaneous ``band_low`` and ``band_high``.
@@ -59,14 +61,14 @@ def plot_coefficients(
 
 
 def draw_confidence(
-    ax: "Axes | None",
+    ax: Axes | None,
     profile: Profile,
     levels: Floats,
     curves: list[Floats],
     alpha: float,
     simultaneous: bool,
     points: bool,
-) -> "Axes":
+) -> Axes:
     """Draw each group's places × levels × (lower limit, estimate, upper limit)."""
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch

@@ -1,5 +1,7 @@
 """Models side by side: their bands, their scores and their coverage."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -30,8 +32,8 @@ _PANEL = (4.0, 3.4)
 
 
 def comparison_panels(
-    n_models: int, n_scores: int, figure: "Figure | None"
-) -> "tuple[Figure, list[Axes], list[Axes]]":
+    n_models: int, n_scores: int, figure: Figure | None
+) -> tuple[Figure, list[Axes], list[Axes]]:
     """Return a figure, its axes for the models' bands, and those under them for the scores."""
     columns = 4 if n_models in (4, 7, 8) else min(n_models, 3)
     rows = -(-n_models // columns)
@@ -46,7 +48,7 @@ def comparison_panels(
 
 
 def draw_model_bands(
-    axes: "list[Axes]",
+    axes: list[Axes],
     fits: Mapping[str, Any],
     x: Any,
     at: Mapping[str, Any] | None,
@@ -71,7 +73,7 @@ def draw_model_bands(
     share_vertical_range(axes)
 
 
-def share_vertical_range(axes: "list[Axes]") -> None:
+def share_vertical_range(axes: list[Axes]) -> None:
     """Give panels the limits that most of them need, so that one wild band cannot flatten all."""
     lows, highs = np.sort([ax.get_ylim() for ax in axes], axis=0).T
     middle = (len(axes) - 1) // 2
@@ -79,7 +81,7 @@ def share_vertical_range(axes: "list[Axes]") -> None:
         ax.set_ylim(lows[-1 - middle], highs[middle])
 
 
-def join_legends(axes: "list[Axes]") -> None:
+def join_legends(axes: list[Axes]) -> None:
     """Replace the legends of a row of panels by the last one's, under them all."""
     for ax in axes:
         if (legend := ax.get_legend()) is not None:
@@ -89,7 +91,7 @@ def join_legends(axes: "list[Axes]") -> None:
     axes[-1].figure.legend(handles, labels, loc="outside lower center", fontsize="small", **options)
 
 
-def _add_models_legend(ax: "Axes") -> None:
+def _add_models_legend(ax: Axes) -> None:
     """Set the legend under the axes, where it hides no line, if a layout engine will make room."""
     from matplotlib.transforms import offset_copy
 
@@ -109,7 +111,7 @@ def _styles(count: int) -> list[dict[str, Any]]:
     ]
 
 
-def draw_differences(ax: "Axes | None", gaps: pd.DataFrame, score: str) -> "Axes":
+def draw_differences(ax: Axes | None, gaps: pd.DataFrame, score: str) -> Axes:
     """Draw each model's ``difference``, from ``conf_low`` to ``conf_high``."""
     ax = new_axes(ax, size=(6.4, 1.4 + 0.4 * len(gaps)))
     ax.axvline(0, color=GREY, linewidth=0.8)
@@ -126,7 +128,7 @@ def draw_differences(ax: "Axes | None", gaps: pd.DataFrame, score: str) -> "Axes
     return ax
 
 
-def draw_levels(ax: "Axes | None", losses: pd.DataFrame) -> "Axes":
+def draw_levels(ax: Axes | None, losses: pd.DataFrame) -> Axes:
     """Draw models × levels pinball losses, relative to the lowest at each level."""
     from matplotlib.ticker import FuncFormatter
 
@@ -144,8 +146,8 @@ def draw_levels(ax: "Axes | None", losses: pd.DataFrame) -> "Axes":
 
 
 def draw_coverage(
-    ax: "Axes | None", table: pd.DataFrame, centres: pd.Series | None, coverage: float
-) -> "Axes":
+    ax: Axes | None, table: pd.DataFrame, centres: pd.Series | None, coverage: float
+) -> Axes:
     """Draw coverage by (model, subgroup): along `centres` if there are any, else by category."""
     from matplotlib.ticker import FuncFormatter
 
@@ -182,7 +184,7 @@ def draw_coverage(
     return ax
 
 
-def draw_estimates(ax: "Axes", table: pd.DataFrame) -> None:
+def draw_estimates(ax: Axes, table: pd.DataFrame) -> None:
     """Draw the rows of a ``tidy()`` table, each with its confidence interval."""
     places = np.arange(len(table))
     ax.axvline(0, color=GREY, linewidth=0.8)

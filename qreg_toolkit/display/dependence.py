@@ -1,5 +1,7 @@
 """The picture of a dependence map."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +30,8 @@ class Side:
 
 
 def plot_dependence(
-    log_ratio: Floats, outlined: Booleans, x: Side, y: Side, title: str, ax: "Axes | None"
-) -> "Axes":
+    log_ratio: Floats, outlined: Booleans, x: Side, y: Side, title: str, ax: Axes | None
+) -> Axes:
     """Draw y cells × x cells of log ratios, with the marginals above and to the right."""
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection
@@ -53,7 +55,7 @@ def plot_dependence(
     return ax
 
 
-def _make_room(ax: "Axes") -> "tuple[Axes, Axes, Axes]":
+def _make_room(ax: Axes) -> tuple[Axes, Axes, Axes]:
     """Shrink `ax`, and return axes for the two marginals and the colours in the room it leaves."""
     figure, cell = ax.figure, ax.get_subplotspec()
     if cell is None:
@@ -81,7 +83,7 @@ def _outline(inside: Booleans, x_edges: Floats, y_edges: Floats) -> Any:
     return np.hstack([upright, level]).T.reshape(-1, 2, 2)
 
 
-def _draw_marginal(ax: "Axes", side: Side, orientation: Any) -> None:
+def _draw_marginal(ax: Axes, side: Side, orientation: Any) -> None:
     cells, upright = side.cells, orientation == "vertical"
     if cells.kind in ("category", "discrete"):
         bars = ax.bar if upright else ax.barh

@@ -1,5 +1,7 @@
 """Plots of the conditional distribution at a few rows."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -35,10 +37,10 @@ def plot_distribution(
     *,
     kind: str = "cdf",
     response: Any = "y",
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     draws: int = 8,
     rng: Seed = 0,
-) -> "Axes":
+) -> Axes:
     """Draw one curve for each row of a distribution.
 
     Parameters
@@ -132,7 +134,7 @@ def _outline(one: Distribution, low: float, high: float) -> tuple[Floats, Floats
     return np.repeat(y, 2), np.column_stack([one.cdf_below(y), one.cdf(y)]).ravel()
 
 
-def _draw_quantiles(ax: "Axes", rows: _Rows, low: float, high: float, response: Any) -> list[Any]:
+def _draw_quantiles(ax: Axes, rows: _Rows, low: float, high: float, response: Any) -> list[Any]:
     handles = []
     for one, colour in rows:
         y, u = _outline(one, *one.ppf([_TAIL, 1 - _TAIL]).clip(low, high))
@@ -143,7 +145,7 @@ def _draw_quantiles(ax: "Axes", rows: _Rows, low: float, high: float, response: 
 
 
 def _draw_cdfs(
-    ax: "Axes", rows: _Rows, low: float, high: float, response: Any, uniforms: Floats
+    ax: Axes, rows: _Rows, low: float, high: float, response: Any, uniforms: Floats
 ) -> list[Any]:
     handles = [ax.plot(*_outline(one, low, high), color=c, **_LINE)[0] for one, c in rows]
     ax.set(xlim=(low, high), ylim=(0 if len(uniforms) else -0.02, 1.02))
@@ -161,7 +163,7 @@ def _draw_cdfs(
     return handles
 
 
-def _draw_densities(ax: "Axes", rows: _Rows, low: float, high: float, response: Any) -> list[Any]:
+def _draw_densities(ax: Axes, rows: _Rows, low: float, high: float, response: Any) -> list[Any]:
     atoms = [_atoms(one, low, high) for one, _ in rows]
     whole = all(np.allclose(values, np.round(values), rtol=0) for values, _ in atoms)
     few = max(len(values) for values, _ in atoms) <= _MAX_STEMS

@@ -1,5 +1,7 @@
 """A table of formatted cells, written as text, Markdown, HTML, LaTeX or CSV."""
 
+from __future__ import annotations
+
 import csv
 import io
 import itertools

@@ -1,5 +1,7 @@
 """The path of a lasso: its slopes, and their cross-validated loss, over the penalty."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,8 +22,8 @@ def plot_path(
     chosen: float,
     q: float,
     standardized: bool,
-    figure: "Figure | None",
-) -> "Figure":
+    figure: Figure | None,
+) -> Figure:
     """Draw penalties × terms `slopes`, naming those that are largest at the `chosen` penalty."""
     from matplotlib.ticker import LogLocator, NullFormatter
 

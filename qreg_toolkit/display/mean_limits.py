@@ -1,5 +1,7 @@
 """A fitted mean along a predictor, between its confidence limits."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +23,9 @@ def plot_mean(
     x: Any,
     at: Mapping[str, Any] | None,
     by: Any,
-    ax: "Axes | None",
+    ax: Axes | None,
     points: bool,
-) -> "Axes":
+) -> Axes:
     """Draw the three columns of `limits`: the mean, and its lower and upper limit.
 
     The limits are dashed lines, because everywhere else a filled band holds outcomes.

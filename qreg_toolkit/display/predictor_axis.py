@@ -1,5 +1,7 @@
 """One predictor as the horizontal axis of a plot, whatever its type."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -123,7 +125,7 @@ class PredictorAxis:
             values = pd.Index(np.union1d(even, np.quantile(some, np.linspace(0, 1, size // 2))))
         return pd.DataFrame({self.name: values})
 
-    def label(self, ax: "Axes") -> None:
+    def label(self, ax: Axes) -> None:
         """Set the scale, the ticks and the label of the horizontal axis."""
         from matplotlib import dates, ticker
 

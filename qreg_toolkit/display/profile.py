@@ -1,5 +1,7 @@
 """A fit seen along one predictor: the rows to predict at, and the data to show behind them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -111,7 +113,7 @@ class Profile:
 
     @contextmanager
     def drawing(
-        self, ax: "Axes", curves: list[Floats], points: bool, y: Floats | None = None
+        self, ax: Axes, curves: list[Floats], points: bool, y: Floats | None = None
     ) -> Iterator[None]:
         """Draw the points, let the caller draw `curves`, then set limits, labels and the note.
 
@@ -150,7 +152,7 @@ class Profile:
         """The colour for legend entries that apply to every group."""
         return self.groups[0].colour if self.by is None else GREY
 
-    def legend(self, ax: "Axes", entries: Sequence[tuple[Any, str]] = ()) -> None:
+    def legend(self, ax: Axes, entries: Sequence[tuple[Any, str]] = ()) -> None:
         """Draw a legend of the groups, followed by further (handle, label) pairs."""
         from matplotlib.lines import Line2D
 
@@ -159,7 +161,7 @@ class Profile:
         handles, labels = zip(*keys, *entries, strict=True)
         add_legend(ax, handles, [wrap_label(label, 40) for label in labels])
 
-    def _draw_points(self, ax: "Axes", y: Floats) -> Floats:
+    def _draw_points(self, ax: Axes, y: Floats) -> Floats:
         """Draw a sample of the rows, and return their heights."""
         kept = thin(len(self.sample.rows))
         x = self.axis.positions(self.sample.frame.iloc[kept])
@@ -260,7 +262,7 @@ def _vertical_range(y: Floats, curves: Floats) -> tuple[float, float]:
 
 
 def draw_curve(
-    ax: "Axes", profile: Profile, group: Group, y: Floats, steps: bool, **style: Any
+    ax: Axes, profile: Profile, group: Group, y: Floats, steps: bool, **style: Any
 ) -> Any:
     """Draw one value per row of a group: as a line, as steps, or as a dash for each category."""
     if profile.axis.levels is None:

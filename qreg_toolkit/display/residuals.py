@@ -3,6 +3,8 @@
 Grey areas hold 95% of what a right model would give, at each place on its own.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -74,8 +76,8 @@ class Residuals:
 
 
 def draw_diagnostics(
-    residuals: Residuals, figure: "Figure | None", *, spare_panel: bool
-) -> "tuple[Figure, Axes | None]":
+    residuals: Residuals, figure: Figure | None, *, spare_panel: bool
+) -> tuple[Figure, Axes | None]:
     """Draw the four panels; return the figure, and a wide empty panel under them if asked."""
     rows = 2 + spare_panel
     if figure is None:
@@ -90,7 +92,7 @@ def draw_diagnostics(
     return figure, style_axes(figure.add_subplot(cells[2, :])) if spare_panel else None
 
 
-def draw_pit_histogram(ax: "Axes", residuals: Residuals) -> None:
+def draw_pit_histogram(ax: Axes, residuals: Residuals) -> None:
     """Draw the density of the PIT values, which is flat for a right model."""
     bins = 10 if residuals.size < 1000 else 20
     edges = np.linspace(0, 1, bins + 1)
@@ -103,7 +105,7 @@ def draw_pit_histogram(ax: "Axes", residuals: Residuals) -> None:
     label_axes(ax, "PIT value", "Density", "PIT histogram")
 
 
-def draw_worm(ax: "Axes", residuals: Residuals) -> None:
+def draw_worm(ax: Axes, residuals: Residuals) -> None:
     """Draw the normal Q-Q plot less its diagonal (van Buuren and Fredriks 2001)."""
     count = max(2, round(residuals.size))
     ranks = np.arange(count)
@@ -124,7 +126,7 @@ def draw_worm(ax: "Axes", residuals: Residuals) -> None:
     label_axes(ax, "Normal quantile", "Residual minus normal quantile", "Worm plot")
 
 
-def draw_calibration(ax: "Axes", residuals: Residuals) -> None:
+def draw_calibration(ax: Axes, residuals: Residuals) -> None:
     """Draw the share of the data below each predicted quantile."""
     if residuals.chances is not None:
         # A model that ignores the predictors would pass that check for a binary response.
@@ -139,7 +141,7 @@ def draw_calibration(ax: "Axes", residuals: Residuals) -> None:
     label_axes(ax, "Quantile level", "Share of the data below", "Calibration")
 
 
-def draw_reliability(ax: "Axes", chances: Floats, outcomes: Floats, weights: Floats) -> None:
+def draw_reliability(ax: Axes, chances: Floats, outcomes: Floats, weights: Floats) -> None:
     """Draw how often the event happened, in groups of rows with similar predicted chances."""
     count = int(np.clip(len(chances) ** 0.5 / 2, 1, 15))
     cuts = np.unique(np.quantile(chances, np.arange(1, count) / count))
@@ -155,7 +157,7 @@ def draw_reliability(ax: "Axes", chances: Floats, outcomes: Floats, weights: Flo
     label_axes(ax, "Predicted chance", "Observed share", "Calibration")
 
 
-def draw_along(ax: "Axes", residuals: Residuals) -> None:
+def draw_along(ax: Axes, residuals: Residuals) -> None:
     """Draw the residuals along a predictor, with their quantiles in slices of it."""
     axis = residuals.axis
     axis.label(ax)
@@ -193,7 +195,7 @@ PANELS = {
 
 
 def _scatter_within(
-    ax: "Axes", x: Floats, y: Floats, least: float, most: float, **style: object
+    ax: Axes, x: Floats, y: Floats, least: float, most: float, **style: object
 ) -> None:
     """Draw points on a scale centred on 0, with a triangle at the edge for each one beyond it."""
     limit = np.clip(np.abs(y[np.isfinite(y)]).max(initial=0), least, most)
@@ -206,9 +208,7 @@ def _scatter_within(
     ax.set_ylim(-1.12 * limit, 1.12 * limit)
 
 
-def draw_rootogram(
-    ax: "Axes", starts: Floats, observed: Floats, expected: Floats, name: str
-) -> None:
+def draw_rootogram(ax: Axes, starts: Floats, observed: Floats, expected: Floats, name: str) -> None:
     """Hang observed frequencies from expected ones (Kleiber and Zeileis 2016).
 
     Each bar begins at the count in `starts`; the last one takes in all larger counts.

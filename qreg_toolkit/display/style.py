@@ -1,5 +1,7 @@
 """The look that all plots share. Nothing here changes matplotlib's global settings."""
 
+from __future__ import annotations
+
 import textwrap
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +32,7 @@ def colours(count: int) -> list[Any]:
     return list(map(tuple, colormaps["viridis"](np.linspace(0, 0.9, count))))
 
 
-def new_axes(ax: "Axes | None" = None, *, size: tuple[float, float] = (6.4, 4.4)) -> "Axes":
+def new_axes(ax: Axes | None = None, *, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     """Return the caller's axes as they are, or styled axes in a new figure of `size` inches."""
     from matplotlib.axes import Axes
 
@@ -46,9 +48,9 @@ def new_panels(
     columns: int = 3,
     *,
     size: tuple[float, float] = (4.0, 3.2),
-    figure: "Figure | None" = None,
+    figure: Figure | None = None,
     **sharing: Any,
-) -> "tuple[Figure, list[Axes]]":
+) -> tuple[Figure, list[Axes]]:
     """Return a figure and its `count` styled axes, each of `size` inches, in rows of `columns`.
 
     `sharing` takes ``sharex`` and ``sharey``. Give an empty `figure` to keep pyplot out of it.
@@ -66,7 +68,7 @@ def new_panels(
     return figure, [style_axes(ax) for ax in axes[:count]]
 
 
-def style_axes(ax: "Axes") -> "Axes":
+def style_axes(ax: Axes) -> Axes:
     """Give axes two light spines and the palette."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
@@ -75,7 +77,7 @@ def style_axes(ax: "Axes") -> "Axes":
     return ax
 
 
-def label_axes(ax: "Axes", x: Any = None, y: Any = None, title: Any = None) -> None:
+def label_axes(ax: Axes, x: Any = None, y: Any = None, title: Any = None) -> None:
     """Set the labels that are given, as literal text wrapped to the size of the axes."""
     if x is not None:
         ax.set_xlabel(wrap_label(x, characters_across(ax)))
@@ -85,7 +87,7 @@ def label_axes(ax: "Axes", x: Any = None, y: Any = None, title: Any = None) -> N
         ax.set_title(wrap_label(title, characters_across(ax)), loc="left", fontsize="medium")
 
 
-def characters_across(ax: "Axes", *, upright: bool = False) -> int:
+def characters_across(ax: Axes, *, upright: bool = False) -> int:
     """Return roughly how many characters of a label fit along the axes."""
     from matplotlib import rcParams
 
@@ -98,13 +100,13 @@ def wrap_label(text: Any, width: int) -> str:
     return escape_plot("\n".join(textwrap.fill(line, width) for line in str(text).split("\n")))
 
 
-def add_legend(ax: "Axes", *entries: Any, **options: Any) -> Any:
+def add_legend(ax: Axes, *entries: Any, **options: Any) -> Any:
     """Draw a quiet legend. Labels and titles that hold users' text need `escape_plot` first."""
     defaults = {"fontsize": "small", "title_fontsize": "small", "alignment": "left", "loc": "best"}
     return ax.legend(*entries, **{**defaults, "edgecolor": "none", "framealpha": 0.8, **options})
 
 
-def add_note(ax: "Axes", text: str) -> None:
+def add_note(ax: Axes, text: str) -> None:
     """Add small print under the axes, or in their corner if no layout engine will make room."""
     if not text:
         return

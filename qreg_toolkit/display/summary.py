@@ -1,5 +1,7 @@
 """The summary of a fit: facts, tables and notes, as a statsmodels `Summary`."""
 
+from __future__ import annotations
+
 import re
 import textwrap
 from collections.abc import Iterable
@@ -28,7 +30,7 @@ def make_summary(
     facts: Iterable[tuple[str, Any]],
     tables: Iterable[tuple[str, pd.DataFrame]] = (),
     notes: Iterable[str] = (),
-) -> "FitSummary":
+) -> FitSummary:
     """Lay out a summary from raw values and unescaped text.
 
     Parameters

@@ -1,5 +1,7 @@
 """The penalised curves of a fit, each with its confidence band."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -36,7 +38,7 @@ class Panel(NamedTuple):
     lines: list[Line]
 
 
-def plot_terms(panels: list[Panel], alpha: float, figure: "Figure | None") -> "Figure":
+def plot_terms(panels: list[Panel], alpha: float, figure: Figure | None) -> Figure:
     """Draw each panel, and one legend for all."""
     from matplotlib.patches import Patch
 
@@ -62,7 +64,7 @@ def plot_terms(panels: list[Panel], alpha: float, figure: "Figure | None") -> "F
     return figure
 
 
-def _draw_panel(ax: "Axes", panel: Panel) -> None:
+def _draw_panel(ax: Axes, panel: Panel) -> None:
     axis, lines = panel.axis, sorted(panel.lines, key=lambda line: line.q or 0)
     axis.label(ax)
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)

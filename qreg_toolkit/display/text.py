@@ -1,5 +1,7 @@
 """Numbers as text, and users' text made safe for each place that we write it to."""
 
+from __future__ import annotations
+
 import html
 import math
 import numbers

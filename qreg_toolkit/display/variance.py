@@ -1,5 +1,7 @@
 """A variance function over the squared residuals."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +24,9 @@ def plot_variance(
     x: Any,
     at: Mapping[str, Any] | None,
     by: Any,
-    ax: "Axes | None",
+    ax: Axes | None,
     label: str = "Variance",
-) -> "Axes":
+) -> Axes:
     """Draw ``predict`` along a predictor, over one squared residual for each fitted row."""
     from matplotlib.lines import Line2D
 
@@ -42,7 +44,7 @@ def plot_variance(
     return ax
 
 
-def _root_scale(ax: "Axes", highest: float) -> None:
+def _root_scale(ax: Axes, highest: float) -> None:
     """Spread out the many small squares, with ticks at the squares of round numbers."""
     from matplotlib.ticker import FixedLocator, MaxNLocator
 

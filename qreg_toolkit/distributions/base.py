@@ -1,5 +1,7 @@
 """The interface that every conditional distribution shares."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Self, TypeAlias
@@ -156,16 +158,16 @@ class Distribution:
             raise IndexError(f"A position is out of range for {len(self)} rows.")
         return self._take(chosen.astype(np.int64) % max(1, len(self)))
 
-    def __add__(self, shift: ArrayLike) -> "Distribution":
+    def __add__(self, shift: ArrayLike) -> Distribution:
         return self._affine(shift, 1.0)
 
-    def __sub__(self, shift: ArrayLike) -> "Distribution":
+    def __sub__(self, shift: ArrayLike) -> Distribution:
         return self._affine(-as_numbers(shift, "location"), 1.0)
 
-    def __mul__(self, factor: ArrayLike) -> "Distribution":
+    def __mul__(self, factor: ArrayLike) -> Distribution:
         return self._affine(0.0, factor)
 
-    def __truediv__(self, divisor: ArrayLike) -> "Distribution":
+    def __truediv__(self, divisor: ArrayLike) -> Distribution:
         with np.errstate(divide="ignore"):
             return self._affine(0.0, 1 / as_numbers(divisor, "scale"))
 
@@ -275,11 +277,11 @@ class Distribution:
                 setattr(taken, name, values[rows])
         return taken
 
-    def _ready(self) -> "Distribution":
+    def _ready(self) -> Distribution:
         """Return one block of rows with all that is built on demand built, for repeated use."""
         return self
 
-    def _affine(self, location: ArrayLike, scale: ArrayLike) -> "Distribution":
+    def _affine(self, location: ArrayLike, scale: ArrayLike) -> Distribution:
         from .location_scale import LocationScale
 
         return LocationScale(self, location, scale)

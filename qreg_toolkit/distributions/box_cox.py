@@ -1,5 +1,7 @@
 """Cole and Green's Box–Cox normal distribution."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

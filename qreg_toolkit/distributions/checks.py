@@ -1,5 +1,7 @@
 """Checks on the parameters of a distribution."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sized
 from typing import Any
 

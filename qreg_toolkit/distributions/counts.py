@@ -4,6 +4,8 @@ All three have variance μ(1 + αμ) and p(k + 1) / p(k) = μ(1 + αk) / ((k + 1
 −1 / trials, or positive.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

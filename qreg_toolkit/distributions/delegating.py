@@ -1,5 +1,7 @@
 """Distributions that hand their rows on to others: in blocks, or around missing rows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

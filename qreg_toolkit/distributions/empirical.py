@@ -1,5 +1,7 @@
 """Distributions on finitely many values."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """What is common to every non-decreasing function of a random variable."""
 
+from __future__ import annotations
+
 import copy
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Evaluation of a costly smooth function at many points, from its values at a few."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

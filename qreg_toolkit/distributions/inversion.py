@@ -1,5 +1,7 @@
 """Quantiles from a distribution function."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """A distribution shifted and stretched, row by row."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Weighted averages of distributions."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Rules that integrate over the levels of a distribution: ∫ f(u, Q(u)) du ≈ Σ weights · f."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """A distribution drawn through quantiles at a grid of levels."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

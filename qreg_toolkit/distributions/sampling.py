@@ -1,5 +1,7 @@
 """Simulation by the inverse transform."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Any of scipy's distributions as one of ours."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Look-ups in tables that have one sorted line per row, or one line for all."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ..arguments import Floats, Integers

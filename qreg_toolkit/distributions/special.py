@@ -1,5 +1,7 @@
 """Special functions in forms that lose no digits when their arguments are large."""
 
+from __future__ import annotations
+
 import numpy as np
 from scipy import special
 

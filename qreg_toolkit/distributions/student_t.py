@@ -1,5 +1,7 @@
 """Student's t distribution."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Conditional distributions with no fit, from a table of the joint distribution."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A distribution carried back from a transformed scale."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -1,5 +1,7 @@
 """The Tweedie distribution with a power between 1 and 2."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

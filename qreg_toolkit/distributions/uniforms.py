@@ -1,5 +1,7 @@
 """The uniform draws behind all simulation."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Distributions with no fit, from the user's own quantile function or distribution function."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The count that is left when the jitter is taken off a continuous variable."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

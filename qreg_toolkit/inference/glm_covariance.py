@@ -1,5 +1,7 @@
 """Classical and sandwich covariances of a GLM, on its whitened coefficients."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """The distribution that a GLM gives each row, its log-likelihood, and its dispersion."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from typing import Any

@@ -4,6 +4,8 @@ Shuffling y against x gives a random table with the same margins. Drawing such t
 (Patefield 1981) is the same test, at a cost that does not grow with the number of rows.
 """
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterator
 

@@ -4,6 +4,8 @@ It is Machado and Santos Silva's D⁻¹(B + (A − B)/m)D⁻¹ for m jitters. B 
 score averaged over the jitter, and A − B is what a single jitter adds to it.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The joint covariance of a mean and its variance, and a test for constant variance."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple

@@ -4,6 +4,8 @@ A pass returns ``ScoreSums.of(scores, groups)`` for each block, `solvers.blocks.
 and the covariance is ``bread @ sums.meat() @ bread``. A cluster may span any blocks.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -42,7 +44,7 @@ class ScoreSums:
             return cls(outer=counted.T @ scores)
         return cls(clusters=(sum_by_cluster(counted, groups),))
 
-    def __add__(self, other: "ScoreSums") -> "ScoreSums":
+    def __add__(self, other: ScoreSums) -> ScoreSums:
         return ScoreSums(self.outer + other.outer, self.clusters + other.clusters)
 
     @cached_property

@@ -4,6 +4,8 @@ The density is a series, so its derivatives are taken by differences. The mean i
 parameters, so alternating between them converges in a few rounds.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
 
@@ -79,7 +81,7 @@ class _Likelihood:
     n_positive: float
 
     @classmethod
-    def of(cls, whitened: Whitened, family: Family, gamma: Floats) -> "_Likelihood":
+    def of(cls, whitened: Whitened, family: Family, gamma: Floats) -> _Likelihood:
         coefficients = whitened.transform @ gamma
         log_mean, count = total(whitened.source, _sum_log_means, family, coefficients)
         return cls(whitened.source, family, coefficients, math.exp(log_mean / count), count)

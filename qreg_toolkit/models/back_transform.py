@@ -1,5 +1,7 @@
 """A fit of log y or √y, carried back to the scale of y."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -91,7 +93,7 @@ class _BackTransformedModel(Model):
         super().__init__(_OriginalScale(transformed.sample), **transformed.options)
         self.transformed = transformed
 
-    def with_data(self, data: Any) -> "_BackTransformedModel":
+    def with_data(self, data: Any) -> _BackTransformedModel:
         return _BackTransformedModel(self.transformed.with_data(data))
 
     def fit(self, *args: Any, **kwargs: Any) -> Results:

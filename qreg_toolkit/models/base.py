@@ -1,5 +1,7 @@
 """The results class that every model shares."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from os import PathLike
 from typing import Any
@@ -57,7 +59,7 @@ class Results(Plots, Diagnostics):
         notes = units + self._notes()
         return make_summary(self.title, facts + self._facts(), self._tables(), notes)
 
-    def back_transform(self) -> "Results":
+    def back_transform(self) -> Results:
         """Return this fit on the original scale of a log, log1p or square-root response."""
         from .back_transform import back_transform
 

@@ -1,5 +1,7 @@
 """Tables, intervals and tests for anything that has coefficients and a covariance."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from types import SimpleNamespace
 from typing import Any

@@ -1,5 +1,7 @@
 """The diagnostics methods of every result."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -93,8 +95,8 @@ class Diagnostics(Predictions):
         return pd.Series(shares, index=pd.Index(levels, name="q"), name="share_below")
 
     def plot_diagnostics(
-        self, data: Any = None, *, x: Any = None, rng: Seed = 0, figure: "Figure | None" = None
-    ) -> "Figure":
+        self, data: Any = None, *, x: Any = None, rng: Seed = 0, figure: Figure | None = None
+    ) -> Figure:
         """Plot a PIT histogram, a worm plot, a calibration curve and the residuals along `x`.
 
         A model of counts gets a rootogram too.
@@ -140,7 +142,7 @@ class Diagnostics(Predictions):
             self.plot_rootogram(data, ax=spare)
         return figure
 
-    def plot_rootogram(self, data: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_rootogram(self, data: Any = None, *, ax: Axes | None = None) -> Axes:
         """Hang the observed frequency of each count from the expected one, on a square-root scale.
 
         A bar that ends below zero marks a count that the model predicts too seldom.

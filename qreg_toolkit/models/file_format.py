@@ -4,6 +4,8 @@ What JSON lacks is written as an object with one key that starts with ``$``, suc
 ``{"$array": "arrays/0.npy"}``.
 """
 
+from __future__ import annotations
+
 import datetime
 import json
 import math

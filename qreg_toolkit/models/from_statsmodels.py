@@ -1,5 +1,7 @@
 """Take over a formula fit made with statsmodels."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Reading a saved result."""
 
+from __future__ import annotations
+
 import functools
 import importlib
 import json

@@ -1,5 +1,7 @@
 """``get_margeff`` for the exported results that statsmodels would refuse it to."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any
 

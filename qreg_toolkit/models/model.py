@@ -1,5 +1,7 @@
 """What every model is: prepared data and options, frozen."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property

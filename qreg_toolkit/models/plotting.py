@@ -1,5 +1,7 @@
 """The plotting methods of every result."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -25,9 +27,9 @@ class Plots(Diagnostics):
         coverage: ArrayLike = 0.9,
         at: Mapping[str, Any] | None = None,
         by: Any = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         points: bool = True,
-    ) -> "Axes":
+    ) -> Axes:
         """Plot the data, the median and the band that holds a share `coverage` of outcomes.
 
         Parameters
@@ -74,9 +76,9 @@ class Plots(Diagnostics):
         q: ArrayLike = CENTILE_LEVELS,
         at: Mapping[str, Any] | None = None,
         by: Any = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         points: bool = True,
-    ) -> "Axes":
+    ) -> Axes:
         """Plot centile curves, each labelled with the share of the data that lies below it.
 
         Parameters
@@ -107,10 +109,10 @@ class Plots(Diagnostics):
         data: Any = None,
         *,
         kind: str = "cdf",
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         draws: int = 8,
         rng: Seed = 0,
-    ) -> "Axes":
+    ) -> Axes:
         """Plot the distribution of the response at a few rows.
 
         Parameters

@@ -1,5 +1,7 @@
 """Predictions of every kind, written once against the conditional distribution."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self

@@ -1,5 +1,7 @@
 """Writing a result to a file, completely or not at all."""
 
+from __future__ import annotations
+
 import json
 import os
 import secrets

@@ -1,5 +1,7 @@
 """What every result with ``s(x)`` terms shows of them."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -112,8 +114,8 @@ class SmoothTerms:
         terms: str | Sequence[str] | None = None,
         *,
         alpha: float = 0.05,
-        figure: "Figure | None" = None,
-    ) -> "Figure":
+        figure: Figure | None = None,
+    ) -> Figure:
         """Plot each ``s(x)`` curve with its confidence band, on the scale of the linear predictor.
 
         Parameters
@@ -132,7 +134,7 @@ class SmoothTerms:
 
         return plot_terms(list(self._panels(terms, alpha)), alpha, figure)
 
-    def _panels(self, terms: str | Sequence[str] | None, alpha: float) -> Iterator["Panel"]:
+    def _panels(self, terms: str | Sequence[str] | None, alpha: float) -> Iterator[Panel]:
         from ..display.predictor_axis import PredictorAxis
         from ..display.terms import Line, Panel
 

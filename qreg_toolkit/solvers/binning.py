@@ -1,5 +1,7 @@
 """Cells along one variable, and the table of counts that two such axes make."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal

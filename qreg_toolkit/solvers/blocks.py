@@ -5,6 +5,8 @@ state per row between passes, so the same solver runs on threads over arrays in 
 partitions held by other machines.
 """
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -108,7 +110,7 @@ class ArrayRows:
         def store(block: Block) -> None:
             for name, piece in function(block, *args).items():
                 if len(self.blocks) == 1:
-                    derived[name] = np.require(piece, requirements="FW")
+                    derived[name] = np.require(piece, requirements=["F", "W"])
                     continue
                 with lock:
                     if name not in derived:

@@ -1,5 +1,7 @@
 """Kernel estimates of p(x, y) / (p(x) p(y)) from a table of counts."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """The weighted cross products X'WX of a block."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ..arguments import Floats
@@ -18,7 +20,7 @@ def weighted_gram(block: Block, weights: Floats | None = None) -> Floats:
     """Return X'WX for a block, with one weight of either sign for each of its rows."""
     width = len(block.columns)
     if width <= _NARROW or is_sparse(block.exog):
-        weights = np.ones(len(block)) if weights is None else np.require(weights, float, "CW")
+        weights = np.ones(len(block)) if weights is None else np.require(weights, float, ["C", "W"])
         sum_products = _narrow_gram if width <= _NARROW else _sparse_gram
         return sum_products(block.columns, block.start, weights)
     columns, gram = block.exog.T, np.zeros((width, width))
@@ -35,7 +37,7 @@ def weighted_gram(block: Block, weights: Floats | None = None) -> Floats:
 def is_sparse(exog: Floats) -> bool:
     """Judge by a few rows whether a design is mostly zeros."""
     few = exog[:: len(exog) // 16 + 1]
-    return np.count_nonzero(few) < _SPARSE * few.size
+    return int(np.count_nonzero(few)) < _SPARSE * few.size
 
 
 @kernel

@@ -3,6 +3,8 @@
 With U uniform on [0, 1), the model is that Y + U has the quantile q + exp(η), η = x·γ + offset.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -4,6 +4,8 @@ A row with response 0 and a 1 in column j, at level ½ and with weight 2c, costs
 in the basis, βⱼ is exactly 0.
 """
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """The roughness of penalised curves, and designs that are identified only with its help."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -39,7 +41,7 @@ class Curve:
         """The number of independent differences: those round a cycle have one too many."""
         return min(len(self.rows), int(self.rows.any(axis=0).sum()))
 
-    def on(self, basis: Floats) -> "Curve":
+    def on(self, basis: Floats) -> Curve:
         """Return the curve for coefficients γ, where the present ones are ``basis @ γ``."""
         rises = None if self.rises is None else self.rises @ basis
         return Curve(self.rows @ basis, self.fixed, rises)

@@ -4,6 +4,8 @@ A difference d of a curve adds penalty·|d| to the check loss, which is a row at
 that must not be negative is a row at the level 1, whose weight is too great ever to be paid.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

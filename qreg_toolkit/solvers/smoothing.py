@@ -5,6 +5,8 @@ for any penalties without another pass over the rows. The search finds the best,
 fitted again with them, and so on until they stand still (Gu 1992; Breslow and Clayton 1993).
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 

@@ -1,5 +1,7 @@
 """Coordinates in which a design is orthonormal, so that no solver depends on units or shifts."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,7 +96,7 @@ def _inverse_cholesky(gram: Floats) -> Floats | None:
 
 
 def _triangle(rows: Floats) -> Floats:
-    return np.linalg.qr(rows, mode="r")
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def _block_triangle(block: Block) -> Floats:

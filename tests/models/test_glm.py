@@ -257,7 +257,7 @@ def test_underdispersed_counts_give_poisson_bands(rng):
 def test_a_mean_outside_the_range_is_refused_not_returned():
     far = pd.DataFrame({"income": [1e6]})
     assert fitted("gamma").predict(far).item() > 0
-    with pytest.raises(qt.InputError, match="inverse link gives no mean.*log link"):
+    with pytest.raises(qt.InputError, match=r"inverse link gives no mean.*log link"):
         fitted("gamma_inverse").predict(far)
 
 

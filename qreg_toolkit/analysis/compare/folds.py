@@ -1,5 +1,7 @@
 """Splits of the shared rows into those that are fitted and those that are scored."""
 
+from __future__ import annotations
+
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """The rows that all the models share, and the columns that go with them."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

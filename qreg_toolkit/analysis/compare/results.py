@@ -1,5 +1,7 @@
 """The outcome of a comparison: tables, a verdict and plots."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -268,8 +270,8 @@ class Comparison:
         *,
         at: Mapping[str, Any] | None = None,
         by: Any = None,
-        figure: "Figure | None" = None,
-    ) -> "Figure":
+        figure: Figure | None = None,
+    ) -> Figure:
         """Set the models' bands side by side, above their scores and their coverage along `x`.
 
         Parameters
@@ -297,22 +299,20 @@ class Comparison:
         join_legends(below)
         return figure
 
-    def plot_differences(self, score: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_differences(self, score: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Plot each model's distance from the best, with its paired 95% interval."""
         from ...display.comparison import draw_differences
 
         gaps = self.differences(score).loc[self._having(score or self.score)]
         return draw_differences(ax, gaps, self._label(score or self.score))
 
-    def plot_levels(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_levels(self, *, ax: Axes | None = None) -> Axes:
         """Plot how far each model's pinball loss is above the lowest, level by level."""
         from ...display.comparison import draw_levels
 
         return draw_levels(ax, self._outcome.by_level)
 
-    def plot_coverage(
-        self, by: Any = None, *, bins: Any = None, ax: "Axes | None" = None
-    ) -> "Axes":
+    def plot_coverage(self, by: Any = None, *, bins: Any = None, ax: Axes | None = None) -> Axes:
         """Plot `coverage_by`, with the range in which a right band's coverage would lie.
 
         By default there are ten stretches; fewer if each would have under 40 rows and there are no
@@ -326,8 +326,8 @@ class Comparison:
         return draw_coverage(ax, self._tabulate(groups), groups.centres, self.coverage)
 
     def plot_diagnostics(
-        self, model: str | None = None, *, x: Any = None, figure: "Figure | None" = None
-    ) -> "Figure":
+        self, model: str | None = None, *, x: Any = None, figure: Figure | None = None
+    ) -> Figure:
         """Plot a model's diagnostics, by default the best one's, from its out-of-sample residuals.
 
         The panels are those of a result's ``plot_diagnostics``, without the rootogram.
@@ -336,7 +336,7 @@ class Comparison:
 
         return draw_diagnostics(self._residuals(model, x), figure, spare_panel=False)[0]
 
-    def _residuals(self, model: str | None, x: Any) -> "Residuals":
+    def _residuals(self, model: str | None, x: Any) -> Residuals:
         from ...display.predictor_axis import PredictorAxis
         from ...display.residuals import Residuals
 

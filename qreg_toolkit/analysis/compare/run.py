@@ -1,5 +1,7 @@
 """Fit every model on every fold, and score them all on the same rows."""
 
+from __future__ import annotations
+
 import logging
 import warnings
 from collections import Counter, defaultdict

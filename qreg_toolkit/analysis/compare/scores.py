@@ -1,5 +1,7 @@
 """The scores of one fit on rows that it has not seen, and their means."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Coverage within subgroups and along a predictor."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

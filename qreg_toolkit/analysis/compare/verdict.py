@@ -1,5 +1,7 @@
 """Paired differences from the best model, and what they come to in words."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

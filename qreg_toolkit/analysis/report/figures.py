@@ -1,5 +1,7 @@
 """The plots of a report, as images that a page can hold: the same bytes each time."""
 
+from __future__ import annotations
+
 import base64
 import functools
 import io

@@ -1,5 +1,7 @@
 """The report: its arguments, its sections and its file."""
 
+from __future__ import annotations
+
 import logging
 import numbers
 import os
@@ -71,7 +73,7 @@ def report(
     time: str | None = None,
     title: str | None = None,
     read_options: Mapping[str, Any] | None = None,
-) -> "Report":
+) -> Report:
     """Fit the models that suit a response, compare them, and write it all up as one HTML page.
 
     Parameters

@@ -1,5 +1,7 @@
 """What the best model says, in plain words and one small table."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The analysis behind a report, and the code that repeats it."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 from collections.abc import Mapping
@@ -40,7 +42,7 @@ class Source:
     read_options: Mapping[str, Any]
 
     @classmethod
-    def read(cls, data: Any, read_options: Mapping[str, Any]) -> "Source":
+    def read(cls, data: Any, read_options: Mapping[str, Any]) -> Source:
         if isinstance(data, str | os.PathLike):
             return cls(read_table(data, **read_options), os.fspath(data), read_options)
         if read_options:

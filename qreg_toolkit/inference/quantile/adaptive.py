@@ -6,6 +6,8 @@ from the data, as in Powell's sandwich, so the model need not be right. Where th
 leverage tells, it is the chance that the model states, as in Hendricks and Koenker's.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Bootstrap draws of the coefficients at all levels together, each an exact fit."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass

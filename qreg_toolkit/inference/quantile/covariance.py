@@ -3,6 +3,8 @@
 Everything is held in whitened coordinates, where the matrices are well conditioned in any units.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass

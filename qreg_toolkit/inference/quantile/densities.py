@@ -3,6 +3,8 @@
 Each function returns levels × rank × rank in whitened coordinates, singular where it fails.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from scipy.special import ndtri
 

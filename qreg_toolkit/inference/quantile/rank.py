@@ -5,6 +5,8 @@ So the place where it passes a critical value is the optimum of the loss tilted 
 more exact fit. The statistic is a step function, and the limit is interpolated within the step.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """A fitted quantile regression as the passes of its covariances see it."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

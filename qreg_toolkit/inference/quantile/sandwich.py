@@ -1,5 +1,7 @@
 """Covariances of the form H(q)⁻¹ Cov(score(q), score(r)) H(r)⁻¹."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 

@@ -4,6 +4,8 @@ An L1 penalty is a Laplace prior on a curve's differences. The sandwich takes th
 the same scale in its place, which stiffens the bread and adds the bias of smoothing to the meat.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Wald tests and simultaneous bands from a joint covariance."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
 import numpy as np

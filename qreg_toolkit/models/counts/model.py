@@ -1,5 +1,7 @@
 """The specification of a quantile regression for counts, and its fit."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +29,7 @@ def quantreg_counts(
     weights: Any = None,
     groups: Any = None,
     missing: str = "drop",
-) -> "QuantRegCounts":
+) -> QuantRegCounts:
     """Specify Machado and Santos Silva's quantile regression for counts; ``.fit(q)`` estimates it.
 
     With U uniform on [0, 1), the quantile of Y + U is q + exposure·exp(x·γ(q)). That of Y follows

@@ -1,5 +1,7 @@
 """The results of a quantile regression for counts."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What a GLM refuses in its response, and what it warns of in its fit."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """A fitted GLM as a statsmodels results object."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The likelihood-ratio test between two nested GLMs."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,5 +1,7 @@
 """The specification of a GLM, and its fit."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -33,7 +35,7 @@ def glm(
     freq_weights: Any = None,
     groups: Any = None,
     missing: str = "drop",
-) -> "GLM":
+) -> GLM:
     """Specify a generalised linear model from a formula.
 
     Parameters
@@ -76,7 +78,7 @@ def glm(
 
 def glm_from_options(
     formula: str, data: Any, options: dict[str, Any], roles: dict[str, Any], missing: str = "drop"
-) -> "GLM":
+) -> GLM:
     """Build a formula model from options that are already checked."""
     binary = options["family"] == "binomial"
     sample = Sample.from_formulas(

@@ -1,5 +1,7 @@
 """The results of a GLM: predictions, bands and the summary."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -173,9 +175,9 @@ class GLMResults(GLMStatistics, Results):
         alpha: float = 0.05,
         at: Mapping[str, Any] | None = None,
         by: Any = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         points: bool = True,
-    ) -> "Axes":
+    ) -> Axes:
         """Plot the mean between its 1 − `alpha` confidence limits; the rest as `plot_bands`."""
         from ...display.mean_limits import plot_mean
 
@@ -203,7 +205,7 @@ class GLMResults(GLMStatistics, Results):
 
         return self._by_row(None, (), signed)
 
-    def lr_test(self, other: "GLMResults") -> LikelihoodRatio:
+    def lr_test(self, other: GLMResults) -> LikelihoodRatio:
         """Test the smaller of two nested fits against the larger, by their likelihood ratio.
 
         A Poisson fit is nested in a negative binomial one, and the p-value allows for α = 0 lying

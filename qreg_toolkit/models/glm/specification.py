@@ -1,5 +1,7 @@
 """From what users call a family and a link to the options of a model."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from ...arguments import check_choice

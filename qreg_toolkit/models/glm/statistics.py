@@ -1,5 +1,7 @@
 """The statistics of a fitted GLM. Each is a sum over blocks of rows, found on first use."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import replace

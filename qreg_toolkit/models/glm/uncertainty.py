@@ -1,5 +1,7 @@
 """Predictive quantiles that allow for the error in the estimated parameters."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

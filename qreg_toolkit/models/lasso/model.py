@@ -1,5 +1,7 @@
 """The specification of a lasso quantile regression, and the choice of its penalty."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 
@@ -28,7 +30,7 @@ def quantreg_lasso(
     weights: Any = None,
     groups: Any = None,
     missing: str = "drop",
-) -> "QuantRegLasso":
+) -> QuantRegLasso:
     """Specify a quantile regression whose slopes have an L1 penalty; ``.fit(q)`` estimates it.
 
     Parameters

@@ -1,5 +1,7 @@
 """The results of a lasso quantile regression."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -147,7 +149,7 @@ class LassoResults(QuantileCurves):
         solved = self.model.solver.solve((level, penalty) for penalty in grid)
         return pd.DataFrame(solved, pd.Index(grid, name="penalty"), self._terms)
 
-    def plot_path(self, q: float | None = None, *, figure: "Figure | None" = None) -> "Figure":
+    def plot_path(self, q: float | None = None, *, figure: Figure | None = None) -> Figure:
         """Plot the slopes along the path, over the cross-validated loss if there is one.
 
         Parameters

@@ -1,5 +1,7 @@
 """Means, quantiles and distributions at points on the common scale."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

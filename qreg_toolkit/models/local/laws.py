@@ -1,5 +1,7 @@
 """The empirical distributions of neighbourhoods, evaluated without holding them all."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

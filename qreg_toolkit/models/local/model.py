@@ -1,5 +1,7 @@
 """The specification of a local model, and its fit."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -33,7 +35,7 @@ def local(
     family: Any = None,
     weights: Any = None,
     missing: str = "drop",
-) -> "Local":
+) -> Local:
     """Specify a model that answers each x from the rows near it.
 
     Parameters

@@ -1,5 +1,7 @@
 """A fitted local model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any

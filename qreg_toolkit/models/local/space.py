@@ -1,5 +1,7 @@
 """How predictors become points on a common scale, and categories become groups."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

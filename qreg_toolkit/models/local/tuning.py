@@ -1,5 +1,7 @@
 """The choices that leave-one-out cross-validation makes."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np

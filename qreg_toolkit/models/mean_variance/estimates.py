@@ -1,5 +1,7 @@
 """What a fit found, as it is stored and as it is shown."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any

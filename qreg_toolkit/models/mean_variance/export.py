@@ -1,5 +1,7 @@
 """The mean of a fit as a statsmodels results object."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

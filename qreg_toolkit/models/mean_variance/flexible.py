@@ -4,6 +4,8 @@ Each sees the columns of its part's design, less the intercept. What goes on to 
 always predicted from other rows, because a flexible fit passes too close to its own.
 """
 
+from __future__ import annotations
+
 import copy
 import inspect
 from collections.abc import Mapping

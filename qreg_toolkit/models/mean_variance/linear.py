@@ -1,5 +1,7 @@
 """A fitted mean and variance whose mean has coefficients."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import pandas as pd

@@ -1,5 +1,7 @@
 """The specification of a mean-and-variance model, and its fit."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,7 +43,7 @@ def mean_variance(
     weights: Any = None,
     groups: Any = None,
     missing: str = "drop",
-) -> "MeanVariance":
+) -> MeanVariance:
     """Specify the model y = mean(x) + sd(x)·error, whose quantiles are mean + sd·Q(q).
 
     Parameters

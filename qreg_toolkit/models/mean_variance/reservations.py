@@ -1,5 +1,7 @@
 """Reservations about a fit, in words that name the terms and rows concerned."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

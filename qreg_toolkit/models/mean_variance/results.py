@@ -1,5 +1,7 @@
 """A fitted mean and variance: predictions, coefficients and the summary."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -234,8 +236,8 @@ class MeanVarianceResults(Results, SmoothTerms):
         *,
         at: Mapping[str, Any] | None = None,
         by: Any = None,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
+        ax: Axes | None = None,
+    ) -> Axes:
         """Plot the variance function over the squared residuals, on a square-root scale.
 
         Parameters

@@ -1,5 +1,7 @@
 """What the summary of a mean-and-variance fit says."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The coefficients of a quantile fit, labelled by level and term."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Predictions from a quantile regression, at the fitted levels and at any other."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 

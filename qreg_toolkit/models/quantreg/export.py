@@ -1,5 +1,7 @@
 """One level of a quantile regression as a statsmodels results object."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The formula interface to quantile regression."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from ...design import Sample

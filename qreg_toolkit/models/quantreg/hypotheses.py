@@ -1,5 +1,7 @@
 """Tests and contrasts across the levels of a quantile regression, and between models."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

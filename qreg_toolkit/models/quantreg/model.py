@@ -1,5 +1,7 @@
 """The linear quantile regression model."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The results of a linear quantile regression."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -85,8 +87,8 @@ class QuantRegResults(QuantileHypotheses):
         *,
         q: ArrayLike | None = None,
         alpha: float = 0.05,
-        figure: "Figure | None" = None,
-    ) -> "Figure":
+        figure: Figure | None = None,
+    ) -> Figure:
         """Plot each coefficient over the levels, with confidence bands and least squares.
 
         Parameters
@@ -131,9 +133,9 @@ class QuantRegResults(QuantileHypotheses):
         simultaneous: bool = False,
         at: Mapping[str, Any] | None = None,
         by: Any = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         points: bool = True,
-    ) -> "Axes":
+    ) -> Axes:
         """Plot each fitted quantile curve with its confidence band; for outcomes, see `plot_bands`.
 
         Parameters

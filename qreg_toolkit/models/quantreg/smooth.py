@@ -1,5 +1,7 @@
 """Quantile regression with ``s(x)`` terms: the model and its results."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -35,7 +37,7 @@ class SmoothQuantileModel(QuantileModel):
         whitened, curves = self.whitened(), self.curves()
         return SmoothQuantileSolver(whitened, curves, choose_l1_penalties(whitened, curves))
 
-    def fit(self, q: ArrayLike = 0.5, **options: Any) -> "SmoothQuantileResults":
+    def fit(self, q: ArrayLike = 0.5, **options: Any) -> SmoothQuantileResults:
         """Estimate the conditional quantiles, choosing the smoothness of each curve.
 
         Parameters
@@ -133,9 +135,7 @@ class SmoothQuantileResults(QuantRegResults, SmoothTerms):
             )
         return linear
 
-    def plot_coefficients(
-        self, terms: str | Sequence[str] | None = None, **options: Any
-    ) -> "Figure":
+    def plot_coefficients(self, terms: str | Sequence[str] | None = None, **options: Any) -> Figure:
         """Plot the linear terms over the levels, as for a linear fit."""
         if terms is None:
             kept = pd.DataFrame({"kept": self.estimates["kept"]}, self._terms)

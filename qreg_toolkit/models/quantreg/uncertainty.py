@@ -1,5 +1,7 @@
 """Standard errors and confidence intervals of a linear quantile regression."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any, Self
 

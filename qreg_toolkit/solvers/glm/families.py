@@ -1,5 +1,7 @@
 """What each family contributes, row by row, to the objective and its derivatives."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
@@ -33,7 +35,7 @@ class RowTerms(NamedTuple):
     shape_curvature: Any = None
     cross_curvature: Any = None
 
-    def times(self, weights: Floats | None) -> "RowTerms":
+    def times(self, weights: Floats | None) -> RowTerms:
         if weights is None:
             return self
         return RowTerms._make(None if term is None else term * weights for term in self)

@@ -1,5 +1,7 @@
 """A GLM fit from start to finish: the start, Newton's method, and what comes back."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -4,6 +4,8 @@ statsmodels supplies every link but the three defaults. Those are written here b
 logit clip the mean at 2e-16, which makes a fit depend on the units of the response.
 """
 
+from __future__ import annotations
+
 import re
 from typing import Any
 

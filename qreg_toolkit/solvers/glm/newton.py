@@ -1,5 +1,7 @@
 """Newton's method with step halving, which keeps its second derivatives while they serve."""
 
+from __future__ import annotations
+
 import math
 from typing import Literal, NamedTuple
 

@@ -1,5 +1,7 @@
 """The passes over the rows that a GLM needs. Each returns sums."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -21,7 +23,7 @@ class Sums(NamedTuple):
     score: Floats
     curvature: Any
 
-    def penalised(self, roughness: Floats, point: Floats) -> "Sums":
+    def penalised(self, roughness: Floats, point: Floats) -> Sums:
         """Add ‖roughness·point‖² to the objective."""
         bends = roughness @ point
         second = None if self.curvature is None else self.curvature + roughness.T @ roughness
@@ -68,7 +70,7 @@ class Problem:
         shape = np.zeros((len(rows), len(point) - self.rank))
         return sums.penalised(np.hstack([rows, shape]), point)
 
-    def thinned(self, step: int) -> "Problem":
+    def thinned(self, step: int) -> Problem:
         """Return the problem on every `step`-th row, in memory."""
         pieces = self.source.map(_thin, step)
         arrays = {name: np.concatenate([p[name] for p in pieces], axis=-1) for name in pieces[0]}

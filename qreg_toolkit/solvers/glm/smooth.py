@@ -1,5 +1,7 @@
 """A GLM whose curves choose their own penalties."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

@@ -4,6 +4,8 @@ Likelihoods written with R keep their digits where differences of log-gammas wou
 the Poisson limit of the negative binomial. scipy's trigamma is also too slow to run on every row.
 """
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

@@ -5,6 +5,8 @@ and offset are the source's own. Another part's are the arrays ``"<part>_exog"``
 ``"<part>_offset"``; without the former, it shares the mean's design.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

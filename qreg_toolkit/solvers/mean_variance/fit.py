@@ -1,5 +1,7 @@
 """A fit from start to finish: the two stages, then the likelihood where one is asked for."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 

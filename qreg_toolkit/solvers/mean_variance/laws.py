@@ -1,5 +1,7 @@
 """What each law of the errors contributes, row by row, to the likelihood and its derivatives."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias

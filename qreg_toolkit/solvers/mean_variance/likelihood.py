@@ -4,6 +4,8 @@ A row may have a ``"pinned"`` precision above 0. The mean passes through such a 
 tells its variance, so it adds a plain squared residual where its likelihood would be unbounded.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain

@@ -1,5 +1,7 @@
 """Loess and nearest-neighbour regression, with a neighbourhood chosen from the data."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 

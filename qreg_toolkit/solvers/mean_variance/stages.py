@@ -1,5 +1,7 @@
 """The two stages: the mean by least squares or Huber's loss, then a gamma regression of squares."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple

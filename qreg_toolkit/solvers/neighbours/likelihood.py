@@ -3,6 +3,8 @@
 The mean is constant or linear on the scale of the family's link, and the dispersion is constant.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np

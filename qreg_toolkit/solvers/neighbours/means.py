@@ -1,5 +1,7 @@
 """Local means, constant or linear."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ...arguments import Floats, Integers

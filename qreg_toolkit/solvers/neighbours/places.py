@@ -1,5 +1,7 @@
 """Points on the common scale, and the windows around them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Self
 

@@ -1,5 +1,7 @@
 """Local linear quantile regression (Yu and Jones 1998), solved exactly."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ...arguments import Floats

@@ -1,5 +1,7 @@
 """The rows near each query, with their kernel weights, in batches of bounded size."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

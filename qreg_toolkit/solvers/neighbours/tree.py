@@ -4,6 +4,8 @@ Library trees keep a heap of exactly k rows, which is slow for large k and cuts 
 This one collects candidates in a buffer and tightens its radius by selection.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

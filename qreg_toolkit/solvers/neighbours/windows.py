@@ -4,6 +4,8 @@ A window is a run of the sorted rows. Means and variances merge a few precompute
 statistics the window slides from query to query, and a Fenwick tree counts the ranks inside it.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self

@@ -6,6 +6,8 @@ other rows kept on their sides as one linear term (Portnoy and Koenker 1997). If
 close for any other row to have crossed, that answer is optimal for all rows.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,7 +63,7 @@ class BandSolver:
         self.pilot_exog, self.pilot_endog, self.pilot_reach = pilot[:-2].T, pilot[-2], pilot[-1]
         self.sparse = source.n_columns > 50 and is_sparse(self.pilot_exog)
 
-    def on(self, source: RowSource) -> "BandSolver":
+    def on(self, source: RowSource) -> BandSolver:
         """Return a solver for the same design with another response."""
         return BandSolver(self.whitened, source, self.metric, self.flat, self.tilt)
 
@@ -185,12 +187,9 @@ class BandSolver:
             width = max(float(closeness[rank]), self._rounding(point))
             if skip_heap and np.count_nonzero(closeness <= width) > 4 * rank + 4:
                 width = -1.0
-        parts = self.source.map(_scan_block, point, q, width)
-        loss, gradient, band = parts[0]
-        if len(parts) > 1:
-            losses, gradients, bands = zip(*parts, strict=True)
-            loss, gradient, band = sum(losses), sum(gradients), np.concatenate(bands, axis=1)
-        loss, gradient = loss + self.tilt @ point, gradient + self.tilt
+        losses, gradients, bands = zip(*self.source.map(_scan_block, point, q, width), strict=True)
+        loss, gradient = sum(losses) + self.tilt @ point, sum(gradients, self.tilt)
+        band = bands[0] if len(bands) == 1 else np.concatenate(bands, axis=1)
         return Scan(point, width, loss, gradient, band[:-4], *band[-4:])
 
     def _solve_band(
@@ -225,7 +224,7 @@ def _worse(trial: Scan, current: Scan) -> bool:
 
 def _useful_share(scan: Scan, trial: Scan, step: Floats) -> float:
     """Return how far along a failed step the loss is least, be it a parabola or a V."""
-    before, after = scan.gradient @ step, trial.gradient @ step
+    before, after = float(scan.gradient @ step), float(trial.gradient @ step)
     if not after > before:
         return 0.5
     return max(0.01, min(0.5, max(before, trial.loss - scan.loss - after) / (before - after)))

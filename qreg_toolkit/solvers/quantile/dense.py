@@ -1,5 +1,7 @@
 """Exact fits to rows that are all in memory: a small data set, or the band of a large one."""
 
+from __future__ import annotations
+
 import functools
 from dataclasses import dataclass
 

@@ -1,5 +1,7 @@
 """Compiled passes over the rows of a column-major design."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ...arguments import Floats

@@ -1,5 +1,7 @@
 """How far a change of coefficients can move the fit at each row."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,7 @@ class Metric(NamedTuple):
     inverse: Floats
 
     @classmethod
-    def of(cls, whitened: Whitened) -> "Metric":
+    def of(cls, whitened: Whitened) -> Metric:
         gram, transform = whitened.gram, whitened.transform
         centres = gram[0] / gram[0, 0]
         spreads = np.sqrt(np.abs(gram.diagonal() - centres * gram[0]))

@@ -1,5 +1,7 @@
 """Coefficients of a vertex, correct to the last digit in the design's own units."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ...arguments import Floats
@@ -12,7 +14,8 @@ def interpolate(rows: Floats, endog: Floats) -> Floats:
     Refinement with residuals in twice the working precision returns a solution that floats can
     hold exactly, so a median of counts is 2 and not 1.9999999999999998.
     """
-    return _refine(np.ascontiguousarray(rows), endog, np.linalg.inv(rows))
+    inverses = np.asarray(np.linalg.inv(rows), np.float64)
+    return _refine(np.ascontiguousarray(rows), endog, inverses)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Residuals of a quantile fit, and how good the fit is, as sums over blocks."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """statsmodels' approximate iteration, as a cross-check on the exact solver."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np

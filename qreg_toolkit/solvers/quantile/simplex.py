@@ -7,6 +7,8 @@ past as many rows as still lower the loss, and the row at which it stops joins t
 which says that its dual values lie in [q − 1, q].
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from ...arguments import Floats, Integers
@@ -112,7 +114,7 @@ def _dot(matrix: Floats, row: int, vector: Floats) -> float:
 
 
 @vector_kernel
-def _find_lifts(columns: Floats, i: int, edges: Floats, lifts: Floats) -> float:
+def _find_lifts(columns: Floats, i: int | np.int64, edges: Floats, lifts: Floats) -> float:
     """Set how far each edge lifts the fit at row `i`, and return that row's size."""
     p = len(lifts)
     row, used, count, size = np.empty(p), np.empty(p, np.int64), 0, 0.0

@@ -1,5 +1,7 @@
 """The exact solver's front: which route a problem takes, and in what order its levels go."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

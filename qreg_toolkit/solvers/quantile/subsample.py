@@ -4,6 +4,8 @@ An exact fit to a subsample lies inside the data everywhere, whatever their scal
 show where the spread is large, and there the band is made wider, so that it still holds rows.
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from ...arguments import Floats

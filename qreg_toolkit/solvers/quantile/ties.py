@@ -4,6 +4,8 @@ The heap stalls Newton's method, and a band would have to hold all of it. Jitter
 and a basis that is optimal with it stays optimal if taking it away moves no row across the fit.
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from ...arguments import Floats, Integers
