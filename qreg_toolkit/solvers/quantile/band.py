@@ -188,7 +188,7 @@ class BandSolver:
             if skip_heap and np.count_nonzero(closeness <= width) > 4 * rank + 4:
                 width = -1.0
         losses, gradients, bands = zip(*self.source.map(_scan_block, point, q, width), strict=True)
-        loss, gradient = sum(losses) + self.tilt @ point, sum(gradients, self.tilt)
+        loss, gradient = float(sum(losses) + self.tilt @ point), sum(gradients, self.tilt)
         band = bands[0] if len(bands) == 1 else np.concatenate(bands, axis=1)
         return Scan(point, width, loss, gradient, band[:-4], *band[-4:])
 
