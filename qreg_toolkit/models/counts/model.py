@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from ...arguments import Booleans, Floats, Seed, as_generator, check_count, check_levels
 from ...design import Rows, Sample
 from ...errors import InputError, warn
-from ...inference.jittered import unsupported
-from ...solvers.jittered import Jittered
+from ...inference.quantile.jittered import unsupported
+from ...solvers.quantile.jittered import Jittered
 from ..model import Model, total_offset
 from .results import CountQuantileResults
 

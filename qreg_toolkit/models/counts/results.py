@@ -13,10 +13,10 @@ from ...design import Rows
 from ...distributions import Blockwise, Distribution, QuantileGrid
 from ...distributions.whole_part import WholePart, whole_part
 from ...errors import warn
-from ...inference.jittered import covariance, unsupported
+from ...inference.quantile.jittered import covariance, unsupported
 from ...parallel import single_threaded_blas
 from ...solvers.blocks import ArrayRows
-from ...solvers.jittered import excess
+from ...solvers.quantile.jittered import excess
 from ...solvers.quantile.quality import FitQuality, fit_quality
 from ..quantreg.coefficients import QuantileCoefficients
 

@@ -13,7 +13,7 @@ from ...design import Sample
 from ...errors import InputError
 from ...parallel import parallel_map
 from ...solvers.blocks import ArrayRows, RowSource
-from ...solvers.lasso import Lasso
+from ...solvers.quantile.lasso import Lasso
 from ..model import Model, total_offset
 from .results import LassoResults, check_penalties
 

@@ -16,7 +16,7 @@ from ...inference.quantile.covariance import ProcessCovariance
 from ...inference.quantile.rows import Process
 from ...inference.quantile.smooth import smooth_sandwich
 from ...parallel import single_threaded_blas
-from ...solvers.quantile_smooth import SmoothQuantileSolver, choose_l1_penalties
+from ...solvers.quantile.smooth import SmoothQuantileSolver, choose_l1_penalties
 from ..smooth_terms import SmoothPart, SmoothTerms, curve_df, without_bases
 from .model import QuantileModel
 from .results import QuantRegResults

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ..arguments import Booleans, Floats
-from ..distributions.quadrature import normal_density
-from ..parallel import row_slices
-from ..solvers.jittered import Jittered, excess, share_below
-from .sandwich import ScoreSums, leverages
+from ...arguments import Booleans, Floats
+from ...distributions.quadrature import normal_density
+from ...parallel import row_slices
+from ...solvers.quantile.jittered import Jittered, excess, share_below
+from ..sandwich import ScoreSums, leverages
 
 # These were set by simulation, with seeds apart from those of the coverage study.
 _HALF_WIDTH = 1.3  # of the density's window in normal scores, times (n·φ(z))^(−1/5)

@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import brentq
 
-from ..arguments import Floats
-from ..errors import EstimationError
-from ..parallel import parallel_map, single_threaded_blas
-from .quantile import QuantileSolver
-from .quantile.solver import gather_rows
-from .whitening import Whitened
+from ...arguments import Floats
+from ...errors import EstimationError
+from ...parallel import parallel_map, single_threaded_blas
+from ..whitening import Whitened
+from . import QuantileSolver
+from .solver import gather_rows
 
 # Floats hold every whole number up to about exp(36.7).
 LARGEST_LOG = 36.0

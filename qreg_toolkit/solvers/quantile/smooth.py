@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..arguments import Floats, Integers
-from ..parallel import parallel_map, single_threaded_blas
-from .blocks import Block, total
-from .penalty_rows import Curve, Extended, weight_sums
-from .quantile.solver import QuantileFit, QuantileSolver
-from .smoothing import damped
-from .whitening import Whitened
+from ...arguments import Floats, Integers
+from ...parallel import parallel_map, single_threaded_blas
+from ..blocks import Block, total
+from ..penalty_rows import Curve, Extended, weight_sums
+from ..smoothing import damped
+from ..whitening import Whitened
+from .solver import QuantileFit, QuantileSolver
 
 _PILOT_LEVELS = np.array([0.15, 0.5, 0.85])
 # Set by simulation, on designs apart from those of the study: the penalty per unit of spread times

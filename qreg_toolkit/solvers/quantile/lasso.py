@@ -13,10 +13,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arguments import Floats, Integers
-from ..parallel import single_threaded_blas
-from .quantile.dense import DenseProblem, uncertified
-from .quantile.polish import interpolate
+from ...arguments import Floats, Integers
+from ...parallel import single_threaded_blas
+from .dense import DenseProblem, uncertified
+from .polish import interpolate
 
 _FEWEST_ADDED = 16
 _DROPPING_ATTEMPTS = 30
