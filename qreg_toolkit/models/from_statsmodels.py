@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..design import as_frame
 from ..errors import InputError, warn
-from ..inference.glm_covariance import COV_TYPES
+from ..inference.glm.covariance import COV_TYPES
 from .base import Results
 from .glm.model import glm_from_options
 from .glm.specification import options_of, read_statsmodels_family

@@ -11,7 +11,7 @@ from scipy import special
 
 from ...arguments import Floats
 from ...errors import InputError
-from ...inference.glm_likelihood import is_whole
+from ...inference.glm.likelihood import is_whole
 from ...solvers.blocks import Block, RowSource, total
 from ...solvers.glm import Family, GLMFit
 from ...solvers.glm.passes import linear_predictor

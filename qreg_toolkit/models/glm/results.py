@@ -14,7 +14,7 @@ from ...arguments import Floats, band_levels, check_probability
 from ...design import Rows
 from ...distributions import Distribution
 from ...errors import InputError
-from ...inference.glm_likelihood import plug_in
+from ...inference.glm.likelihood import plug_in
 from ...solvers.blocks import ArrayRows, Block, total
 from ...solvers.glm import Family
 from ...solvers.glm.passes import linear_predictor, row_terms

@@ -13,9 +13,9 @@ import pandas as pd
 
 from ...arguments import Booleans, Floats
 from ...errors import EstimationError
-from ...inference.glm_covariance import Information, information, sandwich, shape_error
-from ...inference.glm_likelihood import block_log_likelihood, gamma_dispersion, with_parameter
-from ...inference.tweedie import tweedie_dispersion
+from ...inference.glm.covariance import Information, information, sandwich, shape_error
+from ...inference.glm.likelihood import block_log_likelihood, gamma_dispersion, with_parameter
+from ...inference.glm.tweedie import tweedie_dispersion
 from ...solvers.blocks import constant_design, total
 from ...solvers.glm import Family, fit_glm
 from ...solvers.glm.passes import Problem

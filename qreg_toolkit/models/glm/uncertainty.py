@@ -10,7 +10,7 @@ from scipy import special
 
 from ...arguments import Floats
 from ...distributions import Mixture
-from ...inference.glm_likelihood import plug_in, with_parameter
+from ...inference.glm.likelihood import plug_in, with_parameter
 from ...parallel import row_slices
 from ...solvers.glm import Family
 

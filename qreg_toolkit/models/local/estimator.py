@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arguments import Booleans, Floats
 from ...distributions import Blockwise, Distribution, QuantileGrid
-from ...inference.glm_likelihood import plug_in
+from ...inference.glm.likelihood import plug_in
 from ...solvers.glm import Family
 from ...solvers.glm.links import SMALLEST_MEAN
 from ...solvers.neighbours import (

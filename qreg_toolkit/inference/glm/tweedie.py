@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arguments import Floats
-from ..distributions import Tweedie
-from ..solvers.blocks import Block, RowSource, total
-from ..solvers.glm import Family, GLMFit, fit_glm
-from ..solvers.glm.passes import Problem, linear_predictor
-from ..solvers.whitening import Whitened
-from .glm_likelihood import with_parameter
+from ...arguments import Floats
+from ...distributions import Tweedie
+from ...solvers.blocks import Block, RowSource, total
+from ...solvers.glm import Family, GLMFit, fit_glm
+from ...solvers.glm.passes import Problem, linear_predictor
+from ...solvers.whitening import Whitened
+from .likelihood import with_parameter
 
 # At 1 the distribution collapses onto a lattice, and at 2 it is the gamma.
 POWER_RANGE = (1.01, 1.99)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arguments import Floats
-from ..solvers.blocks import Block, total
-from ..solvers.glm import Family
-from ..solvers.glm.newton import solve_semidefinite
-from ..solvers.glm.passes import Problem, row_terms, with_shape
-from ..solvers.smoothing import bias_meat
-from .sandwich import HC_TYPES, ScoreSums, leverage_factors, leverages
+from ...arguments import Floats
+from ...solvers.blocks import Block, total
+from ...solvers.glm import Family
+from ...solvers.glm.newton import solve_semidefinite
+from ...solvers.glm.passes import Problem, row_terms, with_shape
+from ...solvers.smoothing import bias_meat
+from ..sandwich import HC_TYPES, ScoreSums, leverage_factors, leverages
 
 COV_TYPES = ("nonrobust", *HC_TYPES, "cluster")
 

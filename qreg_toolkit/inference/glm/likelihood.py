@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import distributions as laws
-from ..arguments import Floats
-from ..distributions import Distribution
-from ..solvers.blocks import Block, RowSource, total
-from ..solvers.glm import Family
-from ..solvers.glm.passes import linear_predictor, variance_weights
-from ..solvers.glm.stirling import stirling_remainder
+from ... import distributions as laws
+from ...arguments import Floats
+from ...distributions import Distribution
+from ...solvers.blocks import Block, RowSource, total
+from ...solvers.glm import Family
+from ...solvers.glm.passes import linear_predictor, variance_weights
+from ...solvers.glm.stirling import stirling_remainder
 
 
 def plug_in(

@@ -1,0 +1,1 @@
+"""The likelihood, dispersion and covariances of generalised linear models."""
