@@ -22,7 +22,7 @@ import psutil
 from distributed import Client, LocalCluster
 
 import qreg_toolkit as qt
-from qreg_toolkit.design.partitions import Partitions
+from qreg_toolkit.design.dask.partitions import Partitions
 
 from .harness import Timing, best_time
 

@@ -3,10 +3,8 @@
 ``syntax`` and ``expressions`` parse a formula. ``frames`` and ``columns`` reduce any data to a few
 plain types. ``factors`` evaluates expressions and learns levels, knots and centres, and ``terms``
 lays the columns out. A ``Blueprint`` holds what was learnt and builds ``Rows`` from any data; a
-``Sample`` is a blueprint with the rows that it was learnt from.
-
-For a Dask DataFrame, ``partitions`` runs passes, ``survey`` counts rows and finds levels,
-``pooling`` settles knots and centres, and ``partitioned`` is the sample.
+``Sample`` is a blueprint with the rows that it was learnt from. ``dask`` does the same for
+partitions.
 """
 
 from .blueprint import Blueprint, Predictor, Response

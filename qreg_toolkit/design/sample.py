@@ -134,7 +134,7 @@ class Sample:
 
     def lazily(self, data: Any, roles: Collection[str], label: Callable[[Rows], Any]) -> Any:
         """Return ``label(rows)`` for each partition of a Dask DataFrame, as a Dask collection."""
-        from .partitions import map_lazily
+        from .dask.partitions import map_lazily
 
         def of_partition(frame: pd.DataFrame, number: int) -> Any:
             rows = self.prepare(frame, roles=roles)
@@ -228,7 +228,7 @@ def _read(
 ) -> FormulaSample:
     if not is_dask_frame(data):
         return FormulaSample.learn(request, as_frame(data), arrays, outcomes)
-    from .partitioned import PartitionedSample
+    from .dask.sample import PartitionedSample
 
     return PartitionedSample(request, data, outcomes)
 

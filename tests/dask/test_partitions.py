@@ -12,7 +12,7 @@ from dask.callbacks import Callback
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import qreg_toolkit as qt
-from qreg_toolkit.design import partitions, pooling
+from qreg_toolkit.design.dask import partitions, pooling
 from qreg_toolkit.errors import InputError, QregWarning
 
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arguments import Booleans, Integers
-from ..errors import InputError
-from .blueprint import Request
-from .columns import Column, Labels, as_labels, kind_of
-from .limits import MAX_TERM_COLUMNS
+from ...arguments import Booleans, Integers
+from ...errors import InputError
+from ..blueprint import Request
+from ..columns import Column, Labels, as_labels, kind_of
+from ..limits import MAX_TERM_COLUMNS
+from ..roles import NO_WEIGHT, drop_weightless
+from ..rows import check_missing, read_complete
 from .partitions import Partitions
-from .roles import NO_WEIGHT, drop_weightless
-from .rows import check_missing, read_complete
 
 _SPREAD = 8
 

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import Floats
-from ..errors import InputError
-from .blueprint import Request
-from .columns import Labels, as_numbers
-from .expressions import CATEGORY_MARKERS, Expression
-from .factors import Call, Columns, evaluate, finite_numbers, is_row_wise, run
-from .functions import FUNCTIONS, Transform
-from .splines import State
+from ...arguments import Floats
+from ...errors import InputError
+from ..blueprint import Request
+from ..columns import Labels, as_numbers
+from ..expressions import CATEGORY_MARKERS, Expression
+from ..factors import Call, Columns, evaluate, finite_numbers, is_row_wise, run
+from ..functions import FUNCTIONS, Transform
+from ..splines import State
+from ..values import Values, between
 from .survey import Piece, Survey, join, one_of_each
-from .values import Values, between
 
 #: The most distinct values that are brought together, to place knots among them.
 MAX_DISTINCT = 1_000_000

@@ -10,14 +10,14 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..solvers.blocks import Block, RowSource, pick_rows
-from .blueprint import Blueprint, Request
-from .frames import column_names, select_columns
+from ...errors import InputError
+from ...solvers.blocks import Block, RowSource, pick_rows
+from ..blueprint import Blueprint, Request
+from ..frames import column_names, select_columns
+from ..rows import Rows
+from ..sample import ArraysOf, FormulaSample
 from .partitions import Partitions, map_lazily, noting
 from .pooling import settle
-from .rows import Rows
-from .sample import ArraysOf, FormulaSample
 from .survey import Piece, Survey, label_keys, take_survey
 
 

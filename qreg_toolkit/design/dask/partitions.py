@@ -16,7 +16,7 @@ import dask
 import pandas as pd
 from dask.sizeof import sizeof
 
-from ..errors import InputError, QregError
+from ...errors import InputError, QregError
 
 #: The most bytes that one pass may bring to the client.
 MAX_RETURNED_BYTES = 10**9
