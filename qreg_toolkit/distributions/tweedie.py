@@ -106,7 +106,10 @@ class Tweedie(Distribution):
         # The series of Dunn and Smyth (2005) depends on y, μ and φ through one number only.
         log_peak = (np.log(rate) + self.shape * np.log(x / self.shape)) / (1 + self.shape)
         series = interpolated(lambda values: _log_series(values, self.shape), log_peak)
-        answer[inside] = series + (1 + self.shape) * np.exp(log_peak) - rate - x - np.log(y)
+        # This is (1 + shape) · peak − rate − x, whose terms would cancel at a small dispersion.
+        ratio, share = x / (self.shape * rate), self.shape / (1 + self.shape)
+        rest = (1 + self.shape) * np.expm1(share * np.log(ratio)) - self.shape * (ratio - 1)
+        answer[inside] = series + rate * rest - np.log(y)
         return answer
 
     def _mean(self) -> Floats:

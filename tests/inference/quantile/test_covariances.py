@@ -1,6 +1,7 @@
 """Standard errors of quantile regression: known truths, invariants and awkward data."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -188,8 +189,8 @@ def test_the_default_gives_usable_errors_on_awkward_data(case):
 
 
 @every_method
-@pytest.mark.filterwarnings("always::qreg_toolkit.errors.QregWarning")
 def test_no_error_is_a_silent_nan_or_zero(options, recwarn):
+    warnings.simplefilter("always")
     for case, (data, formula, q) in awkward_data().items():
         recwarn.clear()
         variances = np.diag(fitted(data, options, q, formula, None).cov_params())
