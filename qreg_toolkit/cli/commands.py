@@ -1,7 +1,5 @@
 """The commands and their options. Each hands its arguments on to the same name in `actions`."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import logging
@@ -42,7 +40,7 @@ Output = Annotated[Format, Option("--format", "-f", help="What to print.")]
 Coverage = Annotated[float, Option(help="The share of outcomes that a band should hold.")]
 Folds = Annotated[int, Option(help="The number of folds.")]
 Seed = Annotated[int, Option("--seed", "--rng", help="Shuffles the folds.")]
-Weights = Annotated[str | None, _column("Each row's weight.")]
+Weights = Annotated[str | None, _column("Sampling weights, as from a survey.")]
 Groups = Annotated[str | None, _column("Clusters of dependent rows.")]
 Exposure = Annotated[str | None, _column("Multiplies a count's mean.")]
 Trials = Annotated[str | None, _column("The trials, where the response counts successes.")]
@@ -247,6 +245,7 @@ def report(
     q: Levels = None,
     coverage: Coverage = 0.9,
     cv: Folds = 5,
+    weights: Weights = None,
     exposure: Exposure = None,
     trials: Trials = None,
     groups: Groups = None,
