@@ -140,7 +140,7 @@ def _read_distinct(
     if readings is None:
         labels = _read_labels([str(cell) for cell in distinct], name, given)
         readings, present = (
-            _Readings("", {None: pd.Series(np.array(labels, dtype=object)).array}),
+            _Readings("", {None: pd.Series(np.array(labels, dtype=object)).values}),
             [True] * len(labels),
         )
     places = np.r_[np.where(present, np.cumsum(present) - 1, -1), -1].astype(np.int64)[codes]
