@@ -21,8 +21,14 @@ from ..display.dependence import Side, plot_dependence
 from ..errors import InputError
 from ..inference.independence import TEST_CELLS, independence_pvalue, significant_places
 from ..parallel import parallel_map, single_threaded_blas
-from ..solvers.binning import Cells, category_cells, cross_tabulate, number_cells, rank_cells
-from ..solvers.density_ratio import SmoothedTable, choose_bandwidths, marginal_density
+from ..solvers.dependence.binning import (
+    Cells,
+    category_cells,
+    cross_tabulate,
+    number_cells,
+    rank_cells,
+)
+from ..solvers.dependence.density_ratio import SmoothedTable, choose_bandwidths, marginal_density
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

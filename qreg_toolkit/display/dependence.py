@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arguments import Booleans, Floats
-from ..solvers.binning import Cells
+from ..solvers.dependence.binning import Cells
 from .style import GREY, PALE, label_axes, new_axes, style_axes, wrap_label
 
 if TYPE_CHECKING:

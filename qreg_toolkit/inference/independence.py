@@ -13,8 +13,8 @@ import numpy as np
 
 from ..arguments import Booleans, Floats, Integers
 from ..parallel import row_slices
-from ..solvers.binning import Cells
-from ..solvers.density_ratio import SmoothedTable
+from ..solvers.dependence.binning import Cells
+from ..solvers.dependence.density_ratio import SmoothedTable
 
 # The test looks at this many rank cells a side, through each pair of these bandwidths.
 TEST_CELLS = 32

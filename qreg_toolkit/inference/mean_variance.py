@@ -30,7 +30,7 @@ from ..solvers.mean_variance.likelihood import (
     split_parts,
     stacked_roughness,
 )
-from ..solvers.smoothing import bias_meat, lost_df
+from ..solvers.smooth.reml import bias_meat, lost_df
 from .sandwich import ScoreSums, leverage_factors, leverages
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..design import Rows, Sample, Terms
 from ..errors import InputError, warn
 from ..solvers.blocks import RowSource
-from ..solvers.penalty_rows import Curve, whiten_penalised
+from ..solvers.smooth.curves import Curve, whiten_penalised
 from ..solvers.whitening import Whitened
 
 

@@ -12,7 +12,7 @@ from ...solvers.blocks import Block, total
 from ...solvers.glm import Family
 from ...solvers.glm.newton import solve_semidefinite
 from ...solvers.glm.passes import Problem, row_terms, with_shape
-from ...solvers.smoothing import bias_meat
+from ...solvers.smooth.reml import bias_meat
 from ..sandwich import HC_TYPES, ScoreSums, leverage_factors, leverages
 
 COV_TYPES = ("nonrobust", *HC_TYPES, "cluster")
@@ -92,9 +92,12 @@ def _sum_scores(
     scores = block.exog * terms.score[:, None]
     if family.has_shape:
         scores = np.vstack([scores.T, terms.shape_score]).T
+    sampling = block.get("sampling_weights", 1.0)
     if inverse_gram is not None:
         whitened = (transform.T @ block.exog.T).T
-        leverage = leverages(whitened, inverse_gram, terms.curvature)
+        leverage = leverages(whitened, inverse_gram, terms.curvature * sampling)
         scores *= leverage_factors(leverage, cov_type)[:, None]
     groups = block["groups"] if cov_type == "cluster" else None
+    if "sampling_weights" in block.arrays:
+        return ScoreSums.of(scores * sampling[:, None], groups)
     return ScoreSums.of(scores, groups, block.get("freq_weights"))

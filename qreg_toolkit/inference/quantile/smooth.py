@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arguments import Floats
-from ...solvers.penalty_rows import Curve
-from ...solvers.smoothing import bias_meat, roughness_rows
+from ...solvers.smooth.curves import Curve
+from ...solvers.smooth.reml import bias_meat, roughness_rows
 from .adaptive import adaptive_parts
 from .covariance import no_errors
 from .rows import Process

@@ -11,7 +11,7 @@ from statsmodels.genmod import families, generalized_linear_model
 from statsmodels.genmod.generalized_linear_model import GLM, GLMResultsWrapper
 from statsmodels.tools.sm_exceptions import DomainWarning
 
-from ..marginal_effects import MarginalEffects
+from ..export import MarginalEffects
 from ..model import total_offset
 from .specification import STATSMODELS_FAMILIES
 
@@ -33,6 +33,8 @@ def to_statsmodels(result: Any) -> GLMResultsWrapper:
     if "trials" in roles:
         endog = pd.concat([endog, (roles["trials"] - endog).rename("failures")], axis=1)
     arrays = {name: roles.get(name) for name in ("exposure", "var_weights", "freq_weights")}
+    if "weights" in roles:
+        arrays["freq_weights"] = roles["weights"] / roles["weights"].mean()
     arrays["offset"] = total_offset(rows)
     with warnings.catch_warnings():
         # The fit has already kept every mean inside its range.

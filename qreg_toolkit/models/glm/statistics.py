@@ -19,8 +19,8 @@ from ...inference.glm.tweedie import tweedie_dispersion
 from ...solvers.blocks import constant_design, total
 from ...solvers.glm import Family, fit_glm
 from ...solvers.glm.passes import Problem
-from ...solvers.penalty_rows import Curve
-from ...solvers.smoothing import lost_df, roughness_rows
+from ...solvers.smooth.curves import Curve
+from ...solvers.smooth.reml import lost_df, roughness_rows
 from ...solvers.whitening import whiten
 from ..coefficients import Coefficients
 from ..smooth_terms import SmoothPart, SmoothTerms, curve_df

@@ -9,7 +9,7 @@ import pandas as pd
 from statsmodels.regression import linear_model
 from statsmodels.regression.linear_model import WLS, RegressionResultsWrapper
 
-from ..marginal_effects import MarginalEffects
+from ..export import MarginalEffects
 
 
 class RegressionResults(MarginalEffects, linear_model.RegressionResults):

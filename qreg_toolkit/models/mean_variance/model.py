@@ -16,7 +16,7 @@ from ...solvers.mean_variance import Designs, fit_mean_variance
 from ...solvers.mean_variance.designs import View
 from ...solvers.mean_variance.fit import fit_first_stage
 from ...solvers.mean_variance.smoothers import SMOOTHERS
-from ...solvers.penalty_rows import Curve
+from ...solvers.smooth.curves import Curve
 from ...solvers.whitening import whiten
 from ..model import Model, row_arrays, total_offset, whiten_terms
 from .estimates import to_estimates

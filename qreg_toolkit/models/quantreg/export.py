@@ -10,7 +10,7 @@ from statsmodels.regression import quantile_regression
 from statsmodels.regression.linear_model import RegressionResultsWrapper
 
 from ...errors import InputError
-from ..marginal_effects import MarginalEffects
+from ..export import MarginalEffects
 from ..model import total_offset
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...arguments import Floats
 from ..blocks import total
-from ..penalty_rows import Curve
-from ..smoothing import Quadratic, choose_penalties, roughness_rows, starting_penalties
+from ..smooth.curves import Curve
+from ..smooth.reml import Quadratic, choose_penalties, roughness_rows, starting_penalties
 from ..whitening import Whitened
 from .families import Family
 from .fit import GLMFit, fit_glm, sum_response

@@ -16,8 +16,8 @@ import numpy as np
 
 from ...arguments import Floats
 from ..blocks import Block, RowSource
-from ..penalty_rows import Curve
-from ..smoothing import roughness_rows
+from ..smooth.curves import Curve
+from ..smooth.reml import roughness_rows
 from ..whitening import Whitened
 
 PARTS = ("mean", "variance", "shape")

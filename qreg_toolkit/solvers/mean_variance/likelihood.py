@@ -20,8 +20,8 @@ from ..glm.families import Curvature
 from ..glm.newton import newton
 from ..glm.passes import Problem, Sums
 from ..gram import weighted_gram
-from ..penalty_rows import weight_unit
-from ..smoothing import Quadratic, best_penalties, choose_penalties, starting_penalties
+from ..smooth.curves import weight_unit
+from ..smooth.reml import Quadratic, best_penalties, choose_penalties, starting_penalties
 from .designs import PARTS, ByPart, Designs, block_diagonal, case_weights, part_blocks, predictor
 from .laws import Law, Terms, student_t
 

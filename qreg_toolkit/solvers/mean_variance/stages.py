@@ -15,8 +15,8 @@ from ..blocks import Block, total
 from ..glm import make_family
 from ..glm.smooth import fit_smooth_glm
 from ..gram import weighted_gram
-from ..penalty_rows import Curve
-from ..smoothing import Quadratic, choose_penalties, starting_penalties
+from ..smooth.curves import Curve
+from ..smooth.reml import Quadratic, choose_penalties, starting_penalties
 from .designs import ByPart, Designs, case_weights, design, positions, predictor
 
 # Huber's loss turns from square to linear at this many scales: 95% efficient for normal errors.

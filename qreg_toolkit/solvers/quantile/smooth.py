@@ -17,8 +17,8 @@ from scipy.special import ndtri
 from ...arguments import Floats, Integers
 from ...parallel import parallel_map, single_threaded_blas
 from ..blocks import Block, total
-from ..penalty_rows import Curve, Extended, weight_sums
-from ..smoothing import damped
+from ..smooth.curves import Curve, Extended, weight_sums
+from ..smooth.reml import damped
 from ..whitening import Whitened
 from .solver import QuantileFit, QuantileSolver
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arguments import Floats, Integers
+from ...arguments import Floats, Integers
 from .binning import Cells
 
 # A place is masked unless this many rows are seen near it, or would be under independence.

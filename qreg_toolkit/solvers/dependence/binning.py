@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from ..arguments import Floats, Integers
-from ..compiled import kernel
-from ..parallel import parallel_map, row_slices
+from ...arguments import Floats, Integers
+from ...compiled import kernel
+from ...parallel import parallel_map, row_slices
 
 Kind = Literal["linear", "rank", "discrete", "category"]
 

@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..arguments import Floats
-from ..parallel import single_threaded_blas
-from .glm.newton import solve_semidefinite
-from .penalty_rows import Curve
+from ...arguments import Floats
+from ...parallel import single_threaded_blas
+from ..glm.newton import solve_semidefinite
+from .curves import Curve
 
 Result = TypeVar("Result")
 

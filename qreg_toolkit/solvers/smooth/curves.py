@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arguments import Floats
-from .blocks import Block, RowSource, total
-from .whitening import Whitened, whiten
+from ...arguments import Floats
+from ..blocks import Block, RowSource, total
+from ..whitening import Whitened, whiten
 
 # Beyond the id of any row of data, yet still exact as a float.
 _FIRST_EXTRA_ID = 1 << 52
