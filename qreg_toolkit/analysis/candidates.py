@@ -239,8 +239,6 @@ def _roles_for(entry: Candidate, roles: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(roles)
     if entry.builder == "local":
         given.pop("groups", None)
-    if entry.builder == "glm" and "weights" in given:
-        given["freq_weights"] = given.pop("weights")
     return given
 
 

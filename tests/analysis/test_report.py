@@ -184,3 +184,17 @@ def test_refusals_come_before_the_work(engel, tmp_path):
     ]:
         with pytest.raises(qt.InputError, match=message):
             qt.report("foodexp ~ income", *arguments, **options)
+
+
+def test_sampling_weights_reach_every_fit_and_the_scores(x):
+    rng = np.random.default_rng(3)
+    # The population is nine tenths ones, and the sample half.
+    data = pd.DataFrame({"x": x, "y": rng.permutation(np.arange(len(x)) % 2)})
+    data["w"] = np.where(data["y"] == 1, 9000, 1000)
+    page = qt.report("y ~ x", data, weights="w")
+    assert not page.failures
+    for fit in page.models.values():
+        assert fit.predict().mean() == pytest.approx(0.9, abs=0.03)
+    assert page.comparison.table["crps"].min() == pytest.approx(0.09, abs=0.01)
+    assert "The maps ignore the weights" in text(page)
+    pd.testing.assert_frame_equal(rerun(page, data=data), page.comparison.table)

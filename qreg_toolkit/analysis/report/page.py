@@ -67,6 +67,7 @@ def report(
     coverage: float = 0.9,
     cv: int = 5,
     rng: Seed = 0,
+    weights: str | None = None,
     exposure: str | None = None,
     trials: str | None = None,
     groups: str | None = None,
@@ -91,6 +92,8 @@ def report(
         The levels whose coefficients the quantile regression shows.
     coverage, cv, rng
         As for `compare`.
+    weights : column name, optional
+        Sampling weights, for the fits, scores and diagnostics.
     exposure, trials, groups : column name, optional
         As for `glm`. Groups also stay together in the folds.
     time : column name, optional
@@ -106,7 +109,7 @@ def report(
     """
     if kind is not None:
         check_choice(kind, "kind", SUITED)
-    roles = {"exposure": exposure, "trials": trials, "groups": groups}
+    roles = {"weights": weights, "exposure": exposure, "trials": trials, "groups": groups}
     for name, column in {**roles, "time": time}.items():
         if not isinstance(column, str | None):
             raise InputError(f"{name} must be a column's name, so that the page can state it.")

@@ -138,5 +138,5 @@ def _sum_excess(block: Block, family: Family, coefficients: Floats) -> tuple[flo
     return (
         (counts * squares).sum(),
         (counts * excess).sum(),
-        (counts * 2 * influence**2 * pairs).sum(),
+        (counts * block.get("sampling_weights", 1.0) * 2 * influence**2 * pairs).sum(),
     )

@@ -3,33 +3,26 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from ...errors import EstimationError, InputError, warn
+from ...inference.hypotheses import HypothesisTest
 from ...solvers.blocks import ArrayRows
 from ...solvers.whitening import whiten
 
 
-@dataclass(frozen=True)
-class LikelihoodRatio:
-    """Twice the gain in log-likelihood, its degrees of freedom and its p-value."""
-
-    statistic: float
-    df: float
-    pvalue: float
-
-
-def likelihood_ratio(first: Any, second: Any) -> LikelihoodRatio:
+def likelihood_ratio(first: Any, second: Any) -> HypothesisTest:
     """Test the fit with fewer parameters against the other."""
     if any(curve.fixed != 0 for fit in (first, second) for curve in fit.model.curves()):
         raise InputError(
             "The likelihood ratio of a fit with a penalised s(x) has no χ² distribution. Use "
             "wald_test for a linear term, or compare the fits by aic or with qreg_toolkit.compare."
         )
+    if any("weights" in fit.sample.role_columns for fit in (first, second)):
+        raise InputError("With sampling weights the likelihood ratio is not χ². Use wald_test.")
     small, large = sorted((first, second), key=lambda result: result.n_parameters)
     on_boundary = small.family.name == "poisson" and large.family.name == "negative_binomial"
     _check_nested(small, large, on_boundary and large.family.free)
@@ -48,7 +41,9 @@ def likelihood_ratio(first: Any, second: Any) -> LikelihoodRatio:
     if on_boundary and statistic > 0:
         # α cannot be negative, so half the time it adds nothing (Self and Liang 1987).
         pvalue = (pvalue + (special.chdtrc(df - 1, statistic) if df > 1 else 0.0)) / 2
-    return LikelihoodRatio(statistic, df, float(pvalue))
+    return HypothesisTest(
+        "The smaller model is enough (likelihood ratio)", statistic, float(pvalue), df
+    )
 
 
 def _check_nested(small: Any, large: Any, frees_alpha: bool) -> None:

@@ -16,7 +16,7 @@ from ...inference.glm.tweedie import POWER_RANGE, fit_tweedie
 from ...solvers.blocks import Block, RowSource, total
 from ...solvers.glm import Family, GLMFit, fit_glm, make_family
 from ...solvers.glm.smooth import fit_smooth_glm
-from ..model import Model
+from ..model import Model, row_arrays
 from .checks import ResponseKind, check_response, convergence_message, overdispersion_message
 from .results import GLMResults
 from .specification import family_options
@@ -31,6 +31,7 @@ def glm(
     exposure: Any = None,
     offset: Any = None,
     trials: Any = None,
+    weights: Any = None,
     var_weights: Any = None,
     freq_weights: Any = None,
     groups: Any = None,
@@ -56,6 +57,8 @@ def glm(
         Is added to the linear predictor.
     trials : column name, Series or array, optional
         The number of trials, when a binomial response counts successes.
+    weights : column name, Series or array, optional
+        Sampling weights, as from a survey. Their scale does not matter.
     var_weights : column name, Series or array, optional
         Divide each row's variance, as when it is the average of that many observations.
     freq_weights : column name, Series or array, optional
@@ -72,7 +75,7 @@ def glm(
     """
     options = family_options(family, link)
     roles = {"exposure": exposure, "offset": offset, "trials": trials, "groups": groups}
-    roles |= {"var_weights": var_weights, "freq_weights": freq_weights}
+    roles |= {"weights": weights, "var_weights": var_weights, "freq_weights": freq_weights}
     return glm_from_options(formula, data, options, roles, missing)
 
 
@@ -95,7 +98,7 @@ class GLM(Model):
     endog : array_like
         The response. For a binomial model, two columns are successes and failures.
     exog : array_like, rows × columns
-    family, link, exposure, offset, trials, var_weights, freq_weights, groups, missing
+    family, link, exposure, offset, trials, weights, var_weights, freq_weights, groups, missing
         As for `glm`.
     """
 
@@ -111,6 +114,7 @@ class GLM(Model):
         exposure: Any = None,
         offset: Any = None,
         trials: Any = None,
+        weights: Any = None,
         var_weights: Any = None,
         freq_weights: Any = None,
         groups: Any = None,
@@ -122,7 +126,7 @@ class GLM(Model):
             outcomes = endog if hasattr(endog, "iloc") else np.asarray(endog)
             endog, trials = getattr(outcomes, "iloc", outcomes)[:, 0], outcomes.sum(axis=1)
         roles = {"exposure": exposure, "offset": offset, "trials": trials, "groups": groups}
-        roles |= {"var_weights": var_weights, "freq_weights": freq_weights}
+        roles |= {"weights": weights, "var_weights": var_weights, "freq_weights": freq_weights}
         sample = Sample.from_arrays(
             endog, exog, roles=roles, missing=missing, binary_response=binary
         )
@@ -137,6 +141,8 @@ class GLM(Model):
                 f"exposure= needs the log link, not the {family.link.name} link. To add a term "
                 "to the linear predictor, use offset=."
             )
+        if {"weights", "freq_weights"} <= {*roles}:
+            raise InputError("Give weights= for a survey or freq_weights= for repeats, not both.")
         kind = self._response_kind
         # Decided once, so that every fold of a cross-validation reads the weights in the same way.
         averaged = family.discrete and "var_weights" in roles and not kind.whole
@@ -168,15 +174,22 @@ class GLM(Model):
 
     def for_solver(self, source: RowSource) -> RowSource:
         """Return rows with their roles turned into what the solver reads."""
-        needs_more = {"exposure", "trials", "var_weights", "freq_weights"}
-        return source.derive(solver_arrays) if needs_more & {*self.sample.role_columns} else source
+        roles = {*self.sample.role_columns}
+        if "weights" in roles:
+            source = source.derive(_as_frequencies, self._average_weight)
+        return source.derive(solver_arrays) if roles - {"offset", "groups"} else source
+
+    @cached_property
+    def _average_weight(self) -> float:
+        source = self.sample.source(row_arrays, "mean")
+        return float(total(source, _sum_role, "weights")) / source.n_rows
 
     @cached_property
     def n_observations(self) -> float:
         """The number of rows, counting each as often as its frequency weight says."""
         if "freq_weights" not in self.sample.role_columns:
             return self.source().n_rows
-        return float(total(self.source(), _sum_frequencies))
+        return float(total(self.source(), _sum_role, "freq_weights"))
 
     def fit(self, *, cov_type: str | None = None, maxiter: int = 100) -> GLMResults:
         """Estimate the model by maximum likelihood.
@@ -184,7 +197,8 @@ class GLM(Model):
         Parameters
         ----------
         cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}, optional
-            By default ``"cluster"`` if the model has groups, and else the classical covariance.
+            By default ``"cluster"`` if the model has groups, ``"HC3"`` if it has sampling
+            weights, and else the classical covariance.
         maxiter : int
             The most Newton steps.
 
@@ -193,8 +207,15 @@ class GLM(Model):
         GLMResults
         """
         has_groups = "groups" in self.sample.role_columns
-        if cov_type is None or cov_type == "classical":
-            cov_type = "cluster" if has_groups and cov_type is None else "nonrobust"
+        sampled = "weights" in self.sample.role_columns
+        if cov_type is None:
+            cov_type = "cluster" if has_groups else "HC3" if sampled else "nonrobust"
+        cov_type = "nonrobust" if cov_type == "classical" else cov_type
+        if sampled and cov_type == "nonrobust":
+            raise InputError(
+                "Classical standard errors are wrong for sampling weights. Leave out cov_type, or "
+                "pass var_weights= if the weights divide each row's variance."
+            )
         if check_choice(cov_type, "cov_type", COV_TYPES) == "cluster" and not has_groups:
             raise InputError('cov_type="cluster" needs groups= when the model is specified.')
         maxiter = check_count(maxiter, "maxiter")
@@ -270,5 +291,10 @@ def solver_arrays(block: Block) -> dict[str, Floats]:
     return arrays
 
 
-def _sum_frequencies(block: Block) -> float:
-    return block["freq_weights"].sum()
+def _as_frequencies(block: Block, average: float) -> dict[str, Floats]:
+    """Sampling weights act as frequencies that add up to the rows, except in a sum's variance."""
+    return dict.fromkeys(("freq_weights", "sampling_weights"), block["weights"] / average)
+
+
+def _sum_role(block: Block, role: str) -> float:
+    return block[role].sum()

@@ -15,13 +15,14 @@ from ...design import Rows
 from ...distributions import Distribution
 from ...errors import InputError
 from ...inference.glm.likelihood import plug_in
+from ...inference.hypotheses import HypothesisTest, critical_value
 from ...solvers.blocks import ArrayRows, Block, total
 from ...solvers.glm import Family
 from ...solvers.glm.passes import linear_predictor, row_terms
 from ..base import Results
 from ..model import row_arrays, total_offset
 from ..smooth_terms import without_bases
-from .likelihood_ratio import LikelihoodRatio, likelihood_ratio
+from .likelihood_ratio import likelihood_ratio
 from .statistics import GLMStatistics
 from .uncertainty import mixed_quantiles, plausible_spreads
 
@@ -134,7 +135,7 @@ class GLMResults(GLMStatistics, Results):
             data, self.distribution_roles, lambda rows: _band(self._distribution(rows), levels)[2]
         )
 
-    def mean_conf_int(self, data: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
+    def predict_confidence(self, data: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
         """Return pointwise confidence limits for the mean. They are not a band for outcomes.
 
         Parameters
@@ -147,10 +148,9 @@ class GLMResults(GLMStatistics, Results):
         Returns
         -------
         DataFrame
-            ``mean``, its ``std_error``, ``conf_low`` and ``conf_high``.
+            ``estimate``, its ``std_error``, ``conf_low`` and ``conf_high``.
         """
-        level, df = 1 - check_probability(alpha, "alpha") / 2, self._reference_df
-        critical = special.ndtri(level) if math.isinf(df) else special.stdtrit(df, level)
+        critical = critical_value(self._reference_df, check_probability(alpha, "alpha"))
 
         def limits(rows: Rows) -> Floats:
             eta, error = self._eta(rows), self._eta_error(rows)
@@ -165,10 +165,10 @@ class GLMResults(GLMStatistics, Results):
             columns = np.array([mean, np.abs(slope) * error, low, high])
             return (columns * rows.roles.get("trials", 1.0)).T
 
-        columns = ["mean", "std_error", "conf_low", "conf_high"]
+        columns = ["estimate", "std_error", "conf_low", "conf_high"]
         return self._by_row(data, self.prediction_roles, limits, columns)
 
-    def plot_mean(
+    def plot_confidence(
         self,
         x: Any = None,
         *,
@@ -182,7 +182,7 @@ class GLMResults(GLMStatistics, Results):
         from ...display.mean_limits import plot_mean
 
         def limits(frame: pd.DataFrame) -> pd.DataFrame:
-            return self.mean_conf_int(frame, alpha=alpha).drop(columns="std_error")
+            return self.predict_confidence(frame, alpha=alpha).drop(columns="std_error")
 
         level = 1 - check_probability(alpha, "alpha")
         return plot_mean(self.sample, limits, level, x, at, by, ax, points)
@@ -205,7 +205,7 @@ class GLMResults(GLMStatistics, Results):
 
         return self._by_row(None, (), signed)
 
-    def lr_test(self, other: GLMResults) -> LikelihoodRatio:
+    def test_nested(self, other: GLMResults) -> HypothesisTest:
         """Test the smaller of two nested fits against the larger, by their likelihood ratio.
 
         A Poisson fit is nested in a negative binomial one, and the p-value allows for α = 0 lying
@@ -213,13 +213,13 @@ class GLMResults(GLMStatistics, Results):
 
         Returns
         -------
-        LikelihoodRatio
+        HypothesisTest
             With ``statistic``, ``df`` and ``pvalue``.
         """
         if not isinstance(other, GLMResults):
-            raise InputError(f"lr_test needs another fitted GLM, not {type(other).__name__}.")
+            raise InputError(f"test_nested needs another fitted GLM, not {type(other).__name__}.")
         for fit in (self, other):
-            fit.sample.require_in_memory("lr_test", "Use wald_test, or compare llf or aic.")
+            fit.sample.require_in_memory("test_nested", "Use wald_test, or compare llf or aic.")
         return likelihood_ratio(self, other)
 
     def to_statsmodels(self) -> Any:
@@ -270,6 +270,11 @@ class GLMResults(GLMStatistics, Results):
             notes.append("The counts are not overdispersed, so α is 0: the Poisson model.")
         if "var_weights" in self.sample.role_columns and family.discrete and not family.averaged:
             notes.append("The weights multiply the log-likelihood; a count's spread ignores them.")
+        if "weights" in self.sample.role_columns:
+            notes.append(
+                "The likelihood takes the sampling weights as frequencies that add up to the "
+                "number of rows, so AIC and BIC are only a rough guide."
+            )
         if family.discrete:
             sums = total(self.model.source(), _sum_coverage, family, self._coefficients)
             attained, seen = np.array(sums) / self.model.n_observations
