@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from ..errors import InputError
 
 # Column names reach Python as such placeholders, so any name works and none hides a function.
 PLACEHOLDER = re.compile(r"\b_column\d+_\b")
+STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 CATEGORY_MARKERS = frozenset({"C", "factor"})
 
 # Calls whose value is kept from the fitted rows, as in I(x - x.mean()).
@@ -95,7 +97,8 @@ def compile_expression(
     used = {found: columns[found] for found in PLACEHOLDER.findall(source) if found in columns}
     try:
         tree = ast.parse(source, mode="eval").body
-        rewritten = _Rewriter().visit(ast.parse(source, mode="eval"))
+        logical = _RowLogic().visit(ast.parse(_with_weak_logic(source), mode="eval"))
+        rewritten = _Rewriter().visit(logical)
         code = compile(ast.fix_missing_locations(rewritten), "<formula>", "eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InputError(
@@ -124,6 +127,12 @@ def compile_expression(
     )
 
 
+def _with_weak_logic(source: str) -> str:
+    """Make & and | bind as in R. Python would read ``x > 1 & flag`` as ``x > (1 & flag)``."""
+    words = {"&": " and ", "|": " or "}
+    return re.sub(rf"{STRING}|[&|]", lambda found: words.get(found[0], found[0]), source)
+
+
 def _refuse_unsupported(nodes: list[ast.AST], name: str) -> None:
     if isinstance(nodes[0], ast.BinOp) and isinstance(nodes[0].op, ast.BitOr):
         raise InputError(
@@ -147,6 +156,15 @@ def _is_row_wise(node: ast.AST) -> bool:
         function = vars(np).get(node.attr)
         return from_numpy and isinstance(function, np.ufunc) and function.signature is None
     return not isinstance(node, (ast.Subscript, ast.MatMult, ast.Starred, *_SCOPES))
+
+
+class _RowLogic(ast.NodeTransformer):
+    """Makes ``and`` and ``or`` work row by row, keeping their weak binding."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        self.generic_visit(node)
+        operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
+        return functools.reduce(lambda left, right: ast.BinOp(left, operator, right), node.values)
 
 
 class _Rewriter(ast.NodeTransformer):

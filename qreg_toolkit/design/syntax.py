@@ -15,7 +15,7 @@ from patsy import PatsyError
 from patsy.parse_formula import parse_formula
 
 from ..errors import InputError
-from .expressions import Expression, column_expression, compile_expression, function_name
+from .expressions import STRING, Expression, column_expression, compile_expression, function_name
 from .frames import no_such_column
 
 MAX_TERMS = 50_000
@@ -23,12 +23,11 @@ MAX_TERMS = 50_000
 Term: TypeAlias = tuple[Expression, ...]  # The intercept is the empty term.
 _TermSet: TypeAlias = dict[frozenset[Expression], Term]
 
-_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(
     rf"""
       `(?P<ticked>[^`]*)`
-    | Q\(\s*(?P<quoted>{_STRING})\s*\)
-    | (?P<string>{_STRING})
+    | Q\(\s*(?P<quoted>{STRING})\s*\)
+    | (?P<string>{STRING})
     | (?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?!\w))
     | (?P<attribute>(?<=[)\]`"'])(?:\.\w+)+)
     | (?P<name>[\w\u0300-\u1dff]+(?:\.[\w\u0300-\u1dff]*)*)
@@ -97,6 +96,8 @@ class _Parser:
             if len(term) > 1 and (alone := [f for f in term if f.head in ("s", "offset")]):
                 hint = " For a curve in each group, write s(x, by=g)." * (alone[0].head == "s")
                 raise InputError(f"{alone[0].name} cannot be part of an interaction.{hint}")
+        if response is not None and frozenset([response]) in found:
+            raise InputError(f"{response.name} is on both sides of the formula.")
         terms = [term for term in found.values() if term[0].head != "offset"]
         offsets = tuple(term[0] for term in found.values() if term[0].head == "offset")
         terms = [()] * (intercept is not False) + _group_levels(terms) + terms

@@ -318,3 +318,25 @@ def test_any_text_gives_a_finite_design_or_an_input_error(pieces, gap):
     except InputError:
         return
     assert np.isfinite(design.to_numpy()).all()
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("x > 0.5 & flag", [0, 0, 1, 0]),
+        ("~flag & x > 0.5", [0, 0, 0, 1]),
+        ("x > 0.8 | g == 'a|b' & flag", [1, 0, 0, 1]),
+        ("(x > 0.5) & (g == 'c')", [0, 0, 1, 1]),
+        ("x < 0.2 or x > 0.8", [1, 0, 0, 1]),
+    ],
+)
+def test_comparisons_bind_more_tightly_than_logic_as_in_r(condition, expected):
+    data = {"y": [1, 2, 3, 5], "x": [0.1, 0.3, 0.6, 0.9], "g": ["a|b", "a|b", "c", "c"]}
+    data["flag"] = [True, False, True, False]
+    sample = Sample.from_formulas({"mean": f"y ~ I({condition})"}, data)
+    assert_array_equal(sample.rows.exog["mean"][:, 1], expected)
+
+
+def test_the_response_cannot_predict_itself():
+    with pytest.raises(InputError, match="y is on both sides"):
+        Sample.from_formulas({"mean": "y ~ x + y"}, {"y": [1, 2, 4], "x": [1, 2, 3]})
