@@ -17,7 +17,7 @@ lint: .venv-lint/installed
 	.venv-lint/bin/mypy
 
 docs: .venv-docs/installed
-	.venv-docs/bin/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 .venv-docs/bin/mkdocs build --strict
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks
