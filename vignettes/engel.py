@@ -2,8 +2,8 @@
 # # Engel: the mean against the quantiles
 #
 # In 1857 Ernst Engel used the budgets of 235 Belgian working-class households to argue that the
-# share of income spent on food falls as income rises. We fit three models of food spending, see
-# what each says, and find out which to trust.
+# share of income spent on food falls as income rises. We fit least squares and three other models
+# of food spending, see what each says, and find out which to trust.
 
 # %%
 from pathlib import Path
