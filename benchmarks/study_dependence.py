@@ -70,7 +70,7 @@ def rejections(response: Response, samples: int, peer: bool) -> dict[str, float]
     for _ in range(samples):
         x = rng.random(N_ROWS)
         y = response(x, rng.normal(size=N_ROWS), rng)
-        found = qt.dependence_map("y ~ x", {"x": x, "y": y}, grid=8, permutations=199, rng=rng)
+        found = qt.dependence_map("y ~ x", {"x": x, "y": y}, grid=8, n_permutations=199, rng=rng)
         pvalues.append((found.pvalue, distance_correlation_pvalue(x, y, rng) if peer else np.nan))
     return dict(pd.DataFrame(pvalues, columns=["map", "dcor"]).dropna(axis=1).le(0.05).mean())
 

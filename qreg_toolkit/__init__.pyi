@@ -25,5 +25,6 @@ from .models.local import local as local
 from .models.mean_variance import mean_variance as mean_variance
 from .models.quantreg import QuantReg as QuantReg
 from .models.quantreg import quantreg as quantreg
+from .inference.hypotheses import HypothesisTest as HypothesisTest
 
 __version__: str

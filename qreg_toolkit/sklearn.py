@@ -132,7 +132,7 @@ class QuantileRegressor(_Linear):
     coef_, intercept_
     alpha_ : float
         The penalty that was used.
-    results_ : QuantRegResults or LassoResults
+    results_ : QuantRegResults or QuantRegLassoResults
     """
 
     def __init__(

@@ -44,7 +44,7 @@ def dependence_map(
     scale: str | tuple[str, str] = "auto",
     bandwidth: float | tuple[float, float] | None = None,
     grid: int = 128,
-    permutations: int = 999,
+    n_permutations: int = 999,
     alpha: float = 0.05,
     missing: str = "drop",
     rng: Seed = 0,
@@ -66,7 +66,7 @@ def dependence_map(
         rows on a rank scale. By default it is cross-validated.
     grid : int
         The number of cells along a continuous variable.
-    permutations : int
+    n_permutations : int
         The number of shuffles behind the p-value.
     alpha : float
         The chance that any region is outlined when X and Y are independent.
@@ -82,10 +82,14 @@ def dependence_map(
     scales = [check_choice(s, "scale", ("auto", "linear", "rank")) for s in _pair(scale, "scale")]
     if check_count(grid, "grid", least=4) > MOST_CELLS:
         raise InputError(f"grid can be at most {MOST_CELLS}, not {grid}.")
-    if check_count(permutations, "permutations") > MOST_PERMUTATIONS:
-        raise InputError(f"permutations can be at most {MOST_PERMUTATIONS:,}, not {permutations}.")
-    if (alpha := check_probability(alpha, "alpha")) * (permutations + 1) < 1 - 1e-9:
-        raise InputError(f"{permutations} permutations cannot give a p-value as low as {alpha:g}.")
+    if check_count(n_permutations, "n_permutations") > MOST_PERMUTATIONS:
+        raise InputError(
+            f"n_permutations can be at most {MOST_PERMUTATIONS:,}, not {n_permutations}."
+        )
+    if (alpha := check_probability(alpha, "alpha")) * (n_permutations + 1) < 1 - 1e-9:
+        raise InputError(
+            f"{n_permutations} permutations cannot give a p-value as low as {alpha:g}."
+        )
     seeds = as_generator(rng).integers(2**63, size=2).tolist()
     x, y, n_dropped = read_pair(formula, data, missing)
     if len(x.values) < LEAST_ROWS:
@@ -95,7 +99,7 @@ def dependence_map(
         axes = parallel_map(lambda variable: _Axis(variable, "rank", grid), (x, y))
     with single_threaded_blas():
         return DependenceMap(
-            axes[0], axes[1], method, bandwidth, permutations, alpha, seeds, n_dropped
+            axes[0], axes[1], method, bandwidth, n_permutations, alpha, seeds, n_dropped
         )
 
 
@@ -138,13 +142,13 @@ class DependenceMap:
         y: _Axis,
         method: str,
         bandwidth: Any,
-        permutations: int,
+        n_permutations: int,
         alpha: float,
         seeds: list[int],
         n_dropped: int,
     ) -> None:
         self._x, self._y, self._seeds = x, y, seeds
-        self.method, self.permutations, self.alpha = method, permutations, alpha
+        self.method, self.n_permutations, self.alpha = method, n_permutations, alpha
         self.nobs, self.n_dropped = len(x.values), n_dropped
         self.scale = x.cells.kind, y.cells.kind
         counts = cross_tabulate(x.values, y.values, x.cells, y.cells)
@@ -166,7 +170,7 @@ class DependenceMap:
         x, y, rng = self._x, self._y, as_generator(self._seeds[0])
         counts = cross_tabulate(x.values, y.values, x.test_cells, y.test_cells)
         with single_threaded_blas():
-            return independence_pvalue(counts, x.test_cells, y.test_cells, self.permutations, rng)
+            return independence_pvalue(counts, x.test_cells, y.test_cells, self.n_permutations, rng)
 
     @cached_property
     def significant(self) -> pd.DataFrame:
@@ -191,7 +195,7 @@ class DependenceMap:
     def _marginal(self, axis: _Axis, kernel: Any, counts: Any) -> pd.Series:
         return pd.Series(marginal_density(axis.cells, kernel, counts), axis.labels)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the map: red where knowing x makes y less likely, blue where more, grey if unknown.
 
         The marginals stand at its sides, and significant regions are outlined.
@@ -218,13 +222,13 @@ class DependenceMap:
             ("Scales (x, y)", list(self.scale)),
             ("Bandwidths (x, y)", list(self.bandwidth)),
             ("Mutual information", self.mutual_information),
-            ("Permutations", self.permutations),
+            ("Permutations", self.n_permutations),
             ("Test of independence", self._verdict()),
         ]
         return make_summary("Dependence map", facts)
 
     def _verdict(self) -> str:
-        least = self.pvalue * (self.permutations + 1) < 1.5
+        least = self.pvalue * (self.n_permutations + 1) < 1.5
         return f"p {'≤' if least else '='} {self.pvalue:.3g}"
 
     def __repr__(self) -> str:

@@ -31,6 +31,7 @@ from ..solvers.mean_variance.likelihood import (
     stacked_roughness,
 )
 from ..solvers.smooth.reml import bias_meat, lost_df
+from .hypotheses import HypothesisTest
 from .sandwich import ScoreSums, leverage_factors, leverages
 
 
@@ -167,15 +168,7 @@ def _sum_scores(block: Block, equations: _Equations, cov_type: str, hats: Any) -
     return ScoreSums.of(np.concatenate(columns).T, groups)
 
 
-class VarianceTest(NamedTuple):
-    """A test of constant variance, whose statistic is referred to χ²(`df`)."""
-
-    statistic: float
-    df: int
-    pvalue: float
-
-
-def constant_variance_test(rows: Designs, part: str, clustered: bool) -> VarianceTest | None:
+def constant_variance_test(rows: Designs, part: str, clustered: bool) -> HypothesisTest | None:
     """Return Koenker's (1981) test of the array ``"square"`` against the columns of a part.
 
     There is none if those columns are constant.
@@ -195,7 +188,8 @@ def constant_variance_test(rows: Designs, part: str, clustered: bool) -> Varianc
     score, meat = score @ basis, basis.T @ meat @ basis
     statistic = float(score @ np.linalg.pinv(meat, 1e-12, hermitian=True) @ score)
     df = basis.shape[1]
-    return VarianceTest(statistic, df, float(special.chdtrc(df, statistic)))
+    hypothesis = "Constant variance (Breusch–Pagan, Koenker's form)"
+    return HypothesisTest(hypothesis, statistic, float(special.chdtrc(df, statistic)), df)
 
 
 def _tested_weights(block: Block) -> Floats:

@@ -12,6 +12,7 @@ from scipy import special
 
 from ..arguments import Booleans, Floats, check_probability
 from ..errors import EstimationError, InputError
+from ..inference.hypotheses import critical_value
 
 
 class Coefficients(ABC):
@@ -70,8 +71,7 @@ class Coefficients(ABC):
 
     def _limits(self, alpha: float) -> Floats:
         """Return labels × 2 confidence limits."""
-        df, level = self._reference_df, 1 - alpha / 2
-        critical = special.ndtri(level) if np.isinf(df) else special.stdtrit(df, level)
+        critical = critical_value(self._reference_df, alpha)
         return self._coefficients[:, None] + np.outer(self._errors(), [-critical, critical])
 
     @property

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ..arguments import Booleans, Floats, check_probability, suggest
 from ..design import Smooth, Terms
 from ..errors import InputError
+from ..inference.hypotheses import critical_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -138,7 +138,7 @@ class SmoothTerms:
         from ..display.predictor_axis import PredictorAxis
         from ..display.terms import Line, Panel
 
-        level, sample = 1 - check_probability(alpha, "alpha") / 2, self.model.sample
+        alpha, sample = check_probability(alpha, "alpha"), self.model.sample
         parts = self._smooth_parts()
         chosen = _choose([smooth for part in parts for smooth in self._own(part)], terms)
         for name in dict.fromkeys(part.part for part in parts):
@@ -158,9 +158,7 @@ class SmoothTerms:
                     curve = basis @ coefficients[smooth.slice]
                     squares = ((basis @ covariance[smooth.slice, smooth.slice]) * basis).sum(axis=1)
                     error = np.sqrt(np.maximum(squares, 0))
-                    reach = error * (
-                        special.ndtri(level) if np.isinf(df) else special.stdtrit(df, level)
-                    )
+                    reach = error * critical_value(df, alpha)
                     table = {**part.key, "term": smooth.name, "x": grid[smooth.column]}
                     table |= {"estimate": curve, "std_error": error}
                     table |= {"conf_low": curve - reach, "conf_high": curve + reach}

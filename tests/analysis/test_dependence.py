@@ -74,7 +74,7 @@ def test_two_categories_give_their_table(method, dataset):
 
 def test_the_pvalue_of_a_two_by_two_table_is_hypergeometric():
     data = pd.DataFrame({"x": [False] * 20 + [True] * 20, "y": list("a" * 13 + "b" * 20 + "a" * 7)})
-    found = qt.dependence_map("y ~ x", data, permutations=20_000)
+    found = qt.dependence_map("y ~ x", data, n_permutations=20_000)
     assert found.pvalue == pytest.approx(stats.fisher_exact([[13, 7], [7, 13]]).pvalue, abs=0.007)
 
 
@@ -111,7 +111,7 @@ def test_order_missing_rows_and_later_edits_change_nothing():
 
 def test_the_test_holds_its_size():
     maps = (
-        qt.dependence_map("y ~ x", sample(60, seed=i), grid=8, permutations=19, rng=i)
+        qt.dependence_map("y ~ x", sample(60, seed=i), grid=8, n_permutations=19, rng=i)
         for i in range(300)
     )
     pvalues = np.array([found.pvalue for found in maps])
@@ -162,7 +162,7 @@ def test_the_plot_is_centred_red_below_zero_and_keeps_labels_literal():
         ("y ~ x", {"bandwidth": (1, -1)}, "positive number"),
         ("y ~ x", {"bandwidth": (1, 1, 1)}, "a pair for"),
         ("y ~ x", {"grid": 10**5}, "at most 1024"),
-        ("y ~ x", {"permutations": 9}, "as low as 0.05"),
+        ("y ~ x", {"n_permutations": 9}, "as low as 0.05"),
     ],
 )
 def test_bad_input_is_refused(formula, options, message):

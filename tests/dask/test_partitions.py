@@ -117,7 +117,7 @@ def test_predictions_read_no_partition_until_they_are_computed(table, parts):
     calls = [
         lambda fit, data: fit.predict(data),
         lambda fit, data: fit.predict_quantiles(data, [0.2, 0.8]),
-        lambda fit, data: fit.mean_conf_int(data),
+        lambda fit, data: fit.predict_confidence(data),
         lambda fit, data: fit.back_transform().predict(data),
         lambda fit, data: fit.back_transform().predict_interval(data),
     ]
@@ -150,7 +150,7 @@ def test_simulation_is_seeded_and_independent_among_partitions(parts):
         lambda d: qt.mean_variance("y ~ x", d, mean="huber"),
         lambda d: qt.mean_variance("y ~ x", d, variance="loess"),
         lambda d: qt.mean_variance("y ~ x", d, errors="empirical"),
-        lambda d: qt.mean_variance("y ~ x", d).fit().resid_standardised,
+        lambda d: qt.mean_variance("y ~ x", d).fit().resid_standardized,
         lambda d: qt.mean_variance("y ~ x", d).fit().plot_variance(),
         lambda d: qt.local("y ~ x", d).fit(),
         lambda d: qt.dependence_map("y ~ x", d),
@@ -172,7 +172,7 @@ def test_methods_that_need_all_rows_say_so(parts, tmp_path):
         fit.pit,
         fit.to_statsmodels,
         lambda: fit.get_distribution(parts),
-        lambda: fit.lr_test(fit),
+        lambda: fit.test_nested(fit),
         lambda: fit.save(tmp_path / "fit.qreg"),
         lambda: qt.compare({"a": fit, "b": fit}),
         lambda: qt.conformalize(fit, parts),

@@ -1,7 +1,10 @@
 import copy
+import importlib
+import inspect
 import json
 import os
 import pickle
+import pkgutil
 import subprocess
 import sys
 import zipfile
@@ -15,6 +18,8 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 from scipy.special import expit  # noqa: F401  (a formula calls it)
 
 import qreg_toolkit as qt
+from qreg_toolkit import models
+from qreg_toolkit.models.base import Results
 from qreg_toolkit.models.file_format import checksum
 from qreg_toolkit.models.model import Model
 from tests.saved.write import FOLDER, KINDS, predictions
@@ -62,9 +67,18 @@ def test_committed_files_still_predict_what_they_did(kind):
     assert_allclose(predictions(qt.load(FOLDER / f"{kind}.qreg")), expected, rtol=1e-7)
 
 
-def test_every_kind_of_model_has_a_committed_file():
-    saved_kinds = {qt.load(file).model.kind for file in FOLDER.glob("*.qreg")}
-    assert {model.kind for model in Model.__subclasses__() if hasattr(model, "kind")} <= saved_kinds
+def descendants(base):
+    return {kind for child in base.__subclasses__() for kind in (child, *descendants(child))}
+
+
+def test_every_kind_of_model_and_of_result_has_a_committed_file():
+    for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
+        importlib.import_module(module.name)
+    loaded = [qt.load(file) for file in FOLDER.glob("*.qreg")]
+    ours = [kind for kind in descendants(Model) | descendants(Results) if "qreg" in kind.__module__]
+    assert {k.kind for k in ours if issubclass(k, Model)} == {fit.model.kind for fit in loaded}
+    concrete = {kind for kind in ours if issubclass(kind, Results) and not inspect.isabstract(kind)}
+    assert concrete == set(map(type, loaded))
 
 
 def test_a_new_process_predicts_identically(saved):

@@ -134,7 +134,7 @@ def test_what_cannot_be_honoured_is_refused():
         qt.mean_variance("y ~ s(x)", data, mean="loess")
     line = qt.glm("y ~ x", data).fit()
     with pytest.raises(qt.InputError, match="no χ² distribution"):
-        line.lr_test(qt.glm("y ~ s(x)", data).fit())
+        line.test_nested(qt.glm("y ~ s(x)", data).fit())
     with pytest.raises(qt.InputError, match="no penalised curve"):
         line.plot_terms()
     with pytest.raises(qt.InputError, match="4 unpenalised coefficients but only 3"):
@@ -150,9 +150,9 @@ def test_glm_matches_mgcv(r_fixture, family, tolerance):
     fixture = r_fixture("smooth")
     expected = fixture["fits"][family]
     result = qt.glm(f"{family} ~ w + s(x, k=12) + s(z, k=12)", fixture["data"], family).fit()
-    mean = result.mean_conf_int()
+    mean = result.predict_confidence()
     assert_allclose(result.smooths.edf, expected["edf"], atol=tolerance)
-    assert_allclose((mean["mean"] - expected["mean"]) / expected["se"], 0, atol=tolerance)
+    assert_allclose((mean["estimate"] - expected["mean"]) / expected["se"], 0, atol=tolerance)
     assert_allclose(mean.std_error, expected["se"], rtol=tolerance)
     assert result.bse["w"] == pytest.approx(expected["slope_se"], rel=tolerance / 10)
 

@@ -36,6 +36,8 @@ KINDS = {
     "glm_smooth": lambda d: qt.glm("y ~ s(x, by=g, k=6) + z", d, "gamma").fit(),
     "mean_variance_smooth": lambda d: qt.mean_variance("y ~ s(x) + g", d).fit(),
     "local": lambda d: qt.local("y ~ x + g", d, k=10).fit(),
+    "local_likelihood": lambda d: qt.local("y ~ x", d, k=30, degree=1, family="gamma").fit(),
+    "box_cox": lambda d: qt.mean_variance("y ~ x", d, errors="box-cox").fit(),
     "lasso": lambda d: qt.quantreg_lasso(f"y ~ {SIDE}", d, weights="k").fit([0.25, 0.5]),
     "counts": lambda d: qt.quantreg_counts("floor(y) ~ x + g", d, exposure="k").fit(0.5),
     "back_transformed": lambda d: qt.glm("log(y) ~ x", d).fit().back_transform(),

@@ -104,7 +104,7 @@ def _maps(study: Study) -> list[_Drawing]:
         data, term = sample.frame, f"Q({name!r})" if "`" in name else f"`{name}`"
         if sample.predictors[name].kind == "category" and data[name].dtype.kind in "iuf":
             data = data.astype({name: "category"})
-        dependence_map(f"{left} ~ {term}", data, rng=study.seed).plot(ax)
+        dependence_map(f"{left} ~ {term}", data, rng=study.seed).plot(ax=ax)
 
     return [
         _Drawing(f"Dependence map for {name}", functools.partial(draw, name), (6.0, 4.6))

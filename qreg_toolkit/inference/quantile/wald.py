@@ -2,45 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 import numpy as np
-import pandas as pd
 from scipy.special import fdtrc, stdtrit
 
 from ...arguments import Floats
 from ...errors import EstimationError
+from ..hypotheses import HypothesisTest
 
 _BAND_DRAWS = 20_000
 
 
-@dataclass(frozen=True, repr=False)
-class WaldTest:
-    """A Wald test in F form: the χ² statistic over its degrees of freedom.
-
-    Attributes
-    ----------
-    hypothesis : str
-    statistic, pvalue : float
-    df_num, df_denom : int
-    by_term : DataFrame or None
-        The same four figures for each term alone, where that applies.
-    """
-
-    hypothesis: str
-    statistic: float
-    pvalue: float
-    df_num: int
-    df_denom: int
-    by_term: pd.DataFrame | None = field(default=None, compare=False)
-
-    def __repr__(self) -> str:
-        line = f"F({self.df_num}, {self.df_denom}) = {self.statistic:.7g}, p = {self.pvalue:.5g}"
-        several = self.by_term is not None and len(self.by_term) > 1
-        return "\n".join([self.hypothesis, line, *([str(self.by_term)] if several else [])])
-
-
-def f_test(hypothesis: str, estimates: Floats, covariance: Floats, df_denom: float) -> WaldTest:
+def f_test(
+    hypothesis: str, estimates: Floats, covariance: Floats, df_denom: float
+) -> HypothesisTest:
     """Test that all `estimates` are zero."""
     errors, count = np.sqrt(np.abs(covariance.diagonal())), len(estimates)
     errors[errors == 0] = 1
@@ -53,7 +27,7 @@ def f_test(hypothesis: str, estimates: Floats, covariance: Floats, df_denom: flo
         )
     statistic = float(((estimates / errors) @ vectors) ** 2 @ (1 / values)) / count
     pvalue = float(fdtrc(count, df_denom, statistic))
-    return WaldTest(hypothesis, statistic, pvalue, count, int(df_denom))
+    return HypothesisTest(hypothesis, statistic, pvalue, count, int(df_denom))
 
 
 def row_space(contrasts: Floats) -> Floats:

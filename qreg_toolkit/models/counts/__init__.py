@@ -1,6 +1,6 @@
 """Quantile regression for counts."""
 
 from .model import QuantRegCounts, quantreg_counts
-from .results import CountQuantileResults
+from .results import QuantRegCountsResults
 
-__all__ = ["CountQuantileResults", "QuantRegCounts", "quantreg_counts"]
+__all__ = ["QuantRegCounts", "QuantRegCountsResults", "quantreg_counts"]

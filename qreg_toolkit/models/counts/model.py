@@ -14,7 +14,7 @@ from ...errors import InputError, warn
 from ...inference.quantile.jittered import unsupported
 from ...solvers.quantile.jittered import Jittered
 from ..model import Model, total_offset
-from .results import CountQuantileResults
+from .results import QuantRegCountsResults
 
 MAX_JITTERS = 100_000
 # Beyond this, floats are too coarse to hold a count's jitter.
@@ -125,7 +125,7 @@ class QuantRegCounts(Model):
 
     def fit(
         self, q: ArrayLike = 0.5, *, n_jitters: int | None = None, rng: Seed = 0
-    ) -> CountQuantileResults:
+    ) -> QuantRegCountsResults:
         """Estimate the conditional quantiles.
 
         Parameters
@@ -140,7 +140,7 @@ class QuantRegCounts(Model):
 
         Returns
         -------
-        CountQuantileResults
+        QuantRegCountsResults
         """
         levels, generator = check_levels(q), as_generator(rng)
         if n_jitters is not None:
@@ -158,7 +158,7 @@ class QuantRegCounts(Model):
             "kept": self.whitened().kept,
             "unbounded": self._unbounded(),
         }
-        results = CountQuantileResults(self, options, estimates)
+        results = QuantRegCountsResults(self, options, estimates)
         for message in results._unbounded_note():
             warn(message)
         return results

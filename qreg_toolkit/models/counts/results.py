@@ -23,7 +23,7 @@ from ..quantreg.coefficients import QuantileCoefficients
 _FEW_BEYOND = 5
 
 
-class CountQuantileResults(QuantileCoefficients):
+class QuantRegCountsResults(QuantileCoefficients):
     """A fitted quantile regression for counts, at one level or several.
 
     A coefficient is the effect on log(Q − q), where Q is the quantile of the jittered count.

@@ -1,6 +1,6 @@
 """Lasso quantile regression."""
 
 from .model import QuantRegLasso, quantreg_lasso
-from .results import LassoResults
+from .results import QuantRegLassoResults
 
-__all__ = ["LassoResults", "QuantRegLasso", "quantreg_lasso"]
+__all__ = ["QuantRegLasso", "QuantRegLassoResults", "quantreg_lasso"]

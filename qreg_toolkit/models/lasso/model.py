@@ -15,7 +15,7 @@ from ...parallel import parallel_map
 from ...solvers.blocks import ArrayRows, RowSource
 from ...solvers.quantile.lasso import Lasso
 from ..model import Model, total_offset
-from .results import LassoResults, check_penalties
+from .results import QuantRegLassoResults, check_penalties
 
 _PATH_LENGTH = 30
 # The path's last penalty over its first. A wide design's fit soon passes through every row.
@@ -136,7 +136,7 @@ class QuantRegLasso(Model):
 
     def fit(
         self, q: ArrayLike = 0.5, *, penalty: ArrayLike | None = None, cv: int = 5, rng: Seed = 0
-    ) -> LassoResults:
+    ) -> QuantRegLassoResults:
         """Minimise the mean check loss plus `penalty` times the sum of the slopes' sizes.
 
         Parameters
@@ -153,7 +153,7 @@ class QuantRegLasso(Model):
 
         Returns
         -------
-        LassoResults
+        QuantRegLassoResults
         """
         levels, generator = check_levels(q), as_generator(rng)
         given: Any = None if penalty is None else check_penalties(penalty)
@@ -170,7 +170,9 @@ class QuantRegLasso(Model):
             estimates = self._cross_validate(levels, np.array(grids), self._folds(options))
         problems = zip(levels, estimates["penalties"], strict=True)
         solved = parallel_map(self.solver.solve, [[problem] for problem in problems])
-        return LassoResults(self, options, estimates | {"coefficients": np.concatenate(solved)})
+        return QuantRegLassoResults(
+            self, options, estimates | {"coefficients": np.concatenate(solved)}
+        )
 
     def _folds(self, options: dict[str, Any]) -> Integers:
         roles, count = self.sample.rows.roles, options["cv"]

@@ -46,7 +46,7 @@ def check_penalties(penalty: Any) -> Floats:
     return distinct[::-1]
 
 
-class LassoResults(QuantileCurves):
+class QuantRegLassoResults(QuantileCurves):
     """A fitted lasso quantile regression, at one level or several. It has no standard errors."""
 
     @property

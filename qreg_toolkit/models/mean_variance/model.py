@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arguments import Floats, Seed, as_generator, check_choice, check_count, suggest
 from ...design import Rows, Sample
-from ...errors import InputError
+from ...errors import InputError, warn
 from ...inference.sandwich import HC_TYPES
 from ...solvers.blocks import RowSource, total
 from ...solvers.mean_variance import Designs, fit_mean_variance
@@ -24,6 +24,7 @@ from .flexible import LEAST_ROWS, Learner, clone, features, is_regressor, learn_
 from .linear import LinearMeanResults
 from .reservations import warn_about
 from .results import MeanVarianceResults
+from .wording import narrow_bands
 
 ERRORS = ("normal", "t", "empirical", "box-cox")
 LINEAR_MEANS = ("linear", "huber")
@@ -183,7 +184,7 @@ class MeanVariance(Model):
             )
 
     def fit(
-        self, *, iterate: bool = False, cov_type: str | None = None, folds: int = 5, rng: Seed = 0
+        self, *, iterate: bool = False, cov_type: str | None = None, cv: int = 5, rng: Seed = 0
     ) -> MeanVarianceResults:
         """Fit the mean, then the variance of its residuals.
 
@@ -195,7 +196,7 @@ class MeanVariance(Model):
         cov_type : {"HC3", "HC2", "HC1", "HC0", "cluster", "nonrobust"}, optional
             By default "cluster" if the model has groups, and otherwise "HC3". "nonrobust" is the
             inverse information of a maximum-likelihood fit, which trusts the law of the errors.
-        folds : int
+        cv : int
             The number of folds for the out-of-fold residuals of a flexible stage.
         rng : int or Generator
             Seeds the folds, and any regressor whose ``random_state`` is None.
@@ -217,7 +218,7 @@ class MeanVariance(Model):
         options = {
             "iterate": bool(iterate),
             "cov_type": self._check_cov_type(cov_type, joint),
-            "folds": check_count(folds, "folds", least=2),
+            "cv": check_count(cv, "cv", least=2),
             "rng": rng if is_seed else int(as_generator(rng).integers(2**31)),
         }
         learnt = self._learn(options)
@@ -226,7 +227,11 @@ class MeanVariance(Model):
         fit = fit_mean_variance(designs, law=law, robust=self._is_robust, joint=joint)
         warn_about(self, designs, fit)
         kind = MeanVarianceResults if self.is_flexible("mean") else LinearMeanResults
-        return kind(self, options, learnt | to_estimates(designs, fit))
+        result = kind(self, options, learnt | to_estimates(designs, fit))
+        # Curves choose their own number of parameters, so the analyst cannot count them.
+        if any(designs.curves.values()) and (message := narrow_bands(result)):
+            warn(message)
+        return result
 
     @property
     def _is_robust(self) -> bool:
@@ -247,7 +252,7 @@ class MeanVariance(Model):
 
     def learner(self, part: str, fit_options: Mapping[str, Any]) -> Learner:
         k = self.options["k" if part == "mean" else "variance_k"]
-        method, folds, seed = self.options[part], fit_options["folds"], fit_options["rng"]
+        method, folds, seed = self.options[part], fit_options["cv"], fit_options["rng"]
         return Learner(self.sample, part, method, k, folds, seed)
 
     def _learn(self, fit_options: Mapping[str, Any]) -> dict[str, Any]:

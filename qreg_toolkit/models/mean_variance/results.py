@@ -17,13 +17,8 @@ from ...arguments import Floats
 from ...design import Rows
 from ...distributions import BoxCox, Distribution, Empirical, LocationScale, Normal, StudentT
 from ...errors import InputError
-from ...inference.mean_variance import (
-    Covariance,
-    VarianceTest,
-    constant_variance_test,
-    covariance,
-    penalised_df,
-)
+from ...inference.hypotheses import HypothesisTest
+from ...inference.mean_variance import Covariance, constant_variance_test, covariance, penalised_df
 from ...solvers.blocks import Block
 from ...solvers.mean_variance import Designs, Fit
 from ...solvers.mean_variance.designs import ByPart, predictor
@@ -191,7 +186,7 @@ class MeanVarianceResults(Results, SmoothTerms):
     @cached_property
     def _standardised(self) -> Floats:
         """Each fitted row's standardised residual, and its weight."""
-        self.sample.require_in_memory("resid_standardised", "Use resid and predict_variance().")
+        self.sample.require_in_memory("resid_standardized", "Use resid and predict_variance().")
         rows, moving = likelihood_rows(self._residual_rows, self._fit)
         return np.hstack(rows.source.map(standardised, rows.on_source(moving)))
 
@@ -202,7 +197,7 @@ class MeanVarianceResults(Results, SmoothTerms):
         return Empirical(errors[credit > 0], None if weights is None else weights[credit > 0])
 
     @property
-    def resid_standardised(self) -> pd.Series:
+    def resid_standardized(self) -> pd.Series:
         """Residuals over their scale: out of fold, or corrected for leverage, in a staged fit."""
         if self._errors_name == "box-cox":
             return self.quantile_residuals().rename(None)
@@ -265,7 +260,7 @@ class MeanVarianceResults(Results, SmoothTerms):
         label = "Squared half-width of the 68% band"
         return plot_variance(self.sample, residuals**2, spread, x, at, by, ax, label)
 
-    def test_constant_variance(self) -> VarianceTest:
+    def test_constant_variance(self) -> HypothesisTest:
         """Test that the variance is constant, by Koenker's form of the Breusch–Pagan test.
 
         It regresses the first stage's squared residuals on the columns of the variance formula, or
@@ -274,7 +269,7 @@ class MeanVarianceResults(Results, SmoothTerms):
 
         Returns
         -------
-        VarianceTest
+        HypothesisTest
             With ``statistic``, ``df`` and ``pvalue``.
         """
         if self._variance_test is None:
@@ -282,7 +277,7 @@ class MeanVarianceResults(Results, SmoothTerms):
         return self._variance_test
 
     @cached_property
-    def _variance_test(self) -> VarianceTest | None:
+    def _variance_test(self) -> HypothesisTest | None:
         rows = self._residual_rows
         relative = rows.on_source(self._fit.point) if self._errors_name == "box-cox" else None
         rows = rows.derive(_tested_squares, relative, self.estimates.get("variance_held_out"))

@@ -11,7 +11,8 @@ import pandas as pd
 
 from ...arguments import Floats, check_probability, suggest
 from ...errors import InputError
-from ...inference.quantile.wald import WaldTest, f_test, row_space
+from ...inference.hypotheses import HypothesisTest
+from ...inference.quantile.wald import f_test, row_space
 from ...solvers.blocks import Block
 from ..model import total_offset
 from .coefficients import Interquantile
@@ -21,7 +22,7 @@ from .uncertainty import QuantileUncertainty
 class QuantileHypotheses(QuantileUncertainty):
     """Wald tests on the joint covariance, made in whitened coordinates so that any units do."""
 
-    def test_equal_slopes(self, terms: str | Sequence[str] | None = None) -> WaldTest:
+    def test_equal_slopes(self, terms: str | Sequence[str] | None = None) -> HypothesisTest:
         """Test that the slopes are the same at all fitted levels (Koenker and Bassett 1982).
 
         Parameters
@@ -31,8 +32,8 @@ class QuantileHypotheses(QuantileUncertainty):
 
         Returns
         -------
-        WaldTest
-            ``statistic`` in F form, ``pvalue``, ``df_num``, ``df_denom``, and ``by_term``, a table
+        HypothesisTest
+            ``statistic`` in F form, ``pvalue``, ``df``, ``df_denom``, and ``by_term``, a table
             with the test of each term alone.
         """
         if len(self.levels) < 2:
@@ -41,7 +42,7 @@ class QuantileHypotheses(QuantileUncertainty):
             )
         chosen = self._columns_by_term(terms)
         tests = {name: self._equal_across_levels(columns) for name, columns in chosen.items()}
-        figures = ["statistic", "pvalue", "df_num", "df_denom"]
+        figures = ["statistic", "pvalue", "df", "df_denom"]
         rows = [[getattr(test, figure) for figure in figures] for test in tests.values()]
         joint = self._equal_across_levels(sorted(set().union(*chosen.values())))
         return replace(joint, by_term=pd.DataFrame(rows, pd.Index(tests, name="term"), figures))
@@ -78,7 +79,7 @@ class QuantileHypotheses(QuantileUncertainty):
         self._errors()  # Warns of any that mislead.
         return (contrasts @ points).T, covariance
 
-    def _equal_across_levels(self, columns: list[int]) -> WaldTest:
+    def _equal_across_levels(self, columns: list[int]) -> HypothesisTest:
         estimates, covariance = self._contrasted(
             row_space(self.model.whitened().to_original[columns])
         )
@@ -116,7 +117,7 @@ class QuantileHypotheses(QuantileUncertainty):
         differences = fit.params[high] - fit.params[low]
         return Interquantile(low, high, differences, covariance, self._reference_df, self.cov_type)
 
-    def test_nested(self, restricted: Any) -> WaldTest:
+    def test_nested(self, restricted: Any) -> HypothesisTest:
         """Test that a smaller model is enough, jointly at all the levels of this fit.
 
         Parameters
@@ -127,8 +128,8 @@ class QuantileHypotheses(QuantileUncertainty):
 
         Returns
         -------
-        WaldTest
-            ``statistic`` in F form, ``pvalue``, ``df_num`` and ``df_denom``.
+        HypothesisTest
+            ``statistic`` in F form, ``pvalue``, ``df`` and ``df_denom``.
         """
         estimates, covariance = self._contrasted(self._beyond(restricted))
         hypothesis = (

@@ -5,7 +5,7 @@ import pytest
 
 import qreg_toolkit as qt
 
-FIGURES = ["statistic", "pvalue", "df_num", "df_denom"]
+FIGURES = {"statistic": "statistic", "pvalue": "pvalue", "df": "df_num", "df_denom": "df_denom"}
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +21,9 @@ def model(dataset):
 
 
 def assert_same_test(ours, theirs):
-    for figure in FIGURES:
+    for figure, in_r in FIGURES.items():
         # R finds p as 1 − F, which has no digits below 1e-15.
-        np.testing.assert_allclose(getattr(ours, figure), theirs[figure], rtol=1e-5, atol=1e-15)
+        np.testing.assert_allclose(getattr(ours, figure), theirs[in_r], rtol=1e-5, atol=1e-15)
 
 
 @pytest.mark.parametrize("cov_type", ["nid", "ker", "iid"])

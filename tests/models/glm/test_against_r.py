@@ -50,7 +50,7 @@ def test_quantiles_and_confidence_limits_on_new_data(case, r):
     if "quantiles" in expected:
         assert_allclose(result.predict_quantiles(new, r["levels"]), expected["quantiles"], 1e-6)
     if "link_se" in expected:
-        limits = result.mean_conf_int(new).div(new["crabs"] if "trials" in case else 1, axis=0)
+        limits = result.predict_confidence(new).div(new["crabs"] if "trials" in case else 1, axis=0)
         on_link = result.family.link(limits[["conf_low", "conf_high"]].to_numpy())
         critical = np.ptp(result.conf_int().to_numpy()[0]) / result.bse.iloc[0]
         assert_allclose(np.ptp(on_link, axis=1) / critical, expected["link_se"], rtol=1e-5)
@@ -77,11 +77,12 @@ def test_likelihood_ratio_tests(r):
         "gaussian": qt.glm("foodexp ~ income + w", engel),
     }
     for case, model in larger.items():
-        test = quiet_fit(model).lr_test(fitted(case))
-        assert vars(test) == pytest.approx(r["lr_tests"][case], rel=1e-7)
-        assert fitted(case).lr_test(quiet_fit(model)) == test
+        test = quiet_fit(model).test_nested(fitted(case))
+        found = {name: getattr(test, name) for name in ("statistic", "df", "pvalue")}
+        assert found == pytest.approx(r["lr_tests"][case], rel=1e-7)
+        assert fitted(case).test_nested(quiet_fit(model)) == test
     test, naive = (
-        fitted("negative_binomial").lr_test(fitted("poisson")),
+        fitted("negative_binomial").test_nested(fitted("poisson")),
         r["lr_tests"]["overdispersion"],
     )
     assert test.statistic == pytest.approx(naive["statistic"])

@@ -351,9 +351,9 @@ def test_parameter_uncertainty_restores_coverage_in_small_gamma_samples(rng):
 
 def test_the_plot_of_the_mean_draws_its_limits_and_no_band():
     result = fitted("negative_binomial")
-    ax = result.plot_mean(alpha=0.1, points=False)
-    limits = result.mean_conf_int({"width": ax.lines[0].get_xdata()}, alpha=0.1)
-    for line, column in zip(ax.lines, ["mean", "conf_low", "conf_high"], strict=True):
+    ax = result.plot_confidence(alpha=0.1, points=False)
+    limits = result.predict_confidence({"width": ax.lines[0].get_xdata()}, alpha=0.1)
+    for line, column in zip(ax.lines, ["estimate", "conf_low", "conf_high"], strict=True):
         assert_allclose(line.get_ydata(), limits[column])
     assert not ax.collections
     assert ax.get_legend().get_texts()[1].get_text() == "90% confidence limits"
@@ -361,8 +361,8 @@ def test_the_plot_of_the_mean_draws_its_limits_and_no_band():
 
 def test_a_confidence_limit_beyond_the_links_domain_is_the_end_of_the_range():
     data = {"y": [1.0, 30.0, 0.2, 0.1]}
-    limits = qt.glm("y ~ 1", data, "gamma", link="inverse").fit().mean_conf_int().iloc[0]
-    assert 0 < limits["conf_low"] < limits["mean"] < limits["conf_high"] == np.inf
+    limits = qt.glm("y ~ 1", data, "gamma", link="inverse").fit().predict_confidence().iloc[0]
+    assert 0 < limits["conf_low"] < limits["estimate"] < limits["conf_high"] == np.inf
 
 
 def test_an_exact_fit_has_coefficients_but_no_bands():
@@ -393,7 +393,7 @@ def test_an_aliased_column_is_dropped():
 )
 def test_a_likelihood_ratio_needs_nested_fits(formula, data, options, message):
     with pytest.raises(qt.InputError, match=message):
-        fitted("gaussian").lr_test(qt.glm(formula, data, **options).fit())
+        fitted("gaussian").test_nested(qt.glm(formula, data, **options).fit())
 
 
 @pytest.mark.parametrize("case", [*ONE_PER_FAMILY, "poisson_exposure", "gamma_weights"])

@@ -64,7 +64,9 @@ def test_two_stages_match_lm_then_a_gamma_glm(r, engel):
     assert_allclose(result.params, expected["mean"], rtol=1e-10)
     assert_allclose(result.variance_params, expected["variance"], rtol=1e-6)
     test = result.test_constant_variance()
-    assert_allclose(test, [expected["statistic"], 1, expected["pvalue"]], rtol=1e-8)
+    found = test.statistic, test.df, test.pvalue
+    assert_allclose(found, [expected["statistic"], 1, expected["pvalue"]], rtol=1e-8)
+    assert repr(test).splitlines()[1].startswith("χ²(1) = ")
 
 
 @pytest.mark.parametrize("cov_type", ["HC0", "HC1", "HC2", "HC3", "cluster"])

@@ -22,6 +22,11 @@ def fit(data, formula="y ~ x", iterate=False, **options):
     return qt.mean_variance(formula, data, **options).fit(iterate=iterate)
 
 
+def constant_variance(result):
+    test = result.test_constant_variance()
+    return test.statistic, test.df, test.pvalue
+
+
 def test_the_variance_is_positive_on_engel(engel):
     result = fit(engel, "foodexp ~ income")
     assert (result.predict_variance() > 0).all()
@@ -204,7 +209,7 @@ def test_clusters_of_copies_leave_the_errors_as_they_were():
     copies = qt.mean_variance("y ~ x", pd.concat([data] * 3), groups="id").fit(iterate=True)
     assert copies.cov_type == "cluster"
     assert_allclose(copies.tidy()["std_error"], single.tidy()["std_error"], rtol=1e-7)
-    assert_allclose(copies.test_constant_variance(), single.test_constant_variance(), rtol=1e-7)
+    assert_allclose(constant_variance(copies), constant_variance(single), rtol=1e-7)
 
 
 @pytest.mark.parametrize(("errors", "iterate"), [*FITS, ("box-cox", True)])
@@ -214,10 +219,10 @@ def test_blocks_do_not_change_the_answer(monkeypatch, errors, iterate):
     )
     options = {"variance": "~ far", "errors": errors, "iterate": iterate, "weights": "w"}
     whole = fit(data, **options)
-    expected = whole.tidy().iloc[:, 2:4], whole.predict_quantiles(), whole.test_constant_variance()
+    expected = whole.tidy().iloc[:, 2:4], whole.predict_quantiles(), constant_variance(whole)
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 300)
     cut = fit(data, **options)
-    found = cut.tidy().iloc[:, 2:4], cut.predict_quantiles(), cut.test_constant_variance()
+    found = cut.tidy().iloc[:, 2:4], cut.predict_quantiles(), constant_variance(cut)
     for one, other in zip(found, expected, strict=True):
         assert_allclose(one, other, rtol=1e-6)
 
@@ -310,3 +315,15 @@ def test_bad_arguments_are_refused(options, fit_options, message):
 def test_an_exact_fit_is_refused(options, slope):
     with pytest.raises(qt.EstimationError, match="no variance to model"):
         fit(spreading().assign(y=lambda d: 5 + slope * d.x), **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"errors": "box-cox"}])
+def test_curves_through_few_rows_warn_that_their_bands_are_narrow(options):
+    rng = np.random.default_rng(0)
+    x = rng.random(400)
+    data = pd.DataFrame({"x": x, "y": 10 + 2 * np.sin(8 * x) + rng.normal(0, 0.3 + 0.7 * x)})
+    with pytest.warns(qt.QregWarning, match="50 rows are few"):
+        few = qt.mean_variance("y ~ s(x)", data[:50], **options).fit(iterate=True)
+    assert "too narrow" in " ".join(str(few.summary()).split())
+    many = qt.mean_variance("y ~ s(x)", data, **options).fit(iterate=True)
+    assert "too narrow" not in " ".join(str(many.summary()).split())

@@ -29,7 +29,7 @@ def test_equal_slopes_is_the_wald_test_that_one_would_type(fit):
 def test_equal_slopes_takes_a_category_as_one_term(gapminder):
     fit = qt.quantreg("lifeExp ~ continent + log(gdpPercap)", gapminder).fit([0.25, 0.75])
     whole, one = fit.test_equal_slopes(), fit.test_equal_slopes("continent")
-    assert (whole.df_num, whole.by_term.df_num.tolist()) == (5, [4, 1])
+    assert (whole.df, whole.by_term.df.tolist()) == (5, [4, 1])
     assert one.statistic == whole.by_term.statistic["continent"]
     name = "continent[T.Asia]"
     typed = fit.wald_test(f"{name}[0.25] = {name}[0.75]")
