@@ -33,6 +33,7 @@ MISSING_UNLESS_TEXT = MISSING | {
     "—",
 }
 
+_EXACT_IN_FLOATS = 2**53
 _DECORATED = re.compile(
     r"(?P<sign>[-+(]?) ?(?P<before>[$€£¥]?) ?(?P<inner>-?)(?P<digits>[\d.,][\d.,' ]*?)"
     r"(?P<exponent>[eE][-+]?\d+)? ?(?P<after>[%$€£¥]?)(?P<end>[-)]?)"
@@ -126,7 +127,9 @@ def _read_distinct(
         parsed = {given.parsed_mark: _whole_if_possible(cells, cells)}
         return _Readings("decimal", parsed), lambda values: values
     codes, uniques = pd.factorize(cells.to_numpy(object))
-    if (whole := None if given.na_values else _read_digits(uniques)) is not None:
+    whole = None if given.na_values else _read_digits(uniques)
+    # A missing cell turns integers into floats.
+    if whole is not None and (codes.min() >= 0 or whole.values[None].max() < _EXACT_IN_FLOATS):
         return whole, lambda values: pd.api.extensions.take(values, codes, allow_fill=True)
     distinct = [clean(cell) for cell in uniques.tolist()]
     listed = {str(value) for value in given.na_values or ()}
@@ -136,7 +139,11 @@ def _read_distinct(
         for cell in distinct
     ]
     values = [cell for cell, is_present in zip(distinct, present, strict=True) if is_present]
-    readings = _read_numbers(values, given) or _read_flags(values) or _read_dates(values, given)
+    readings = _read_numbers(values, given) or _read_flags(values)
+    if readings is None and (readings := _read_dates(values, given)):
+        _warn_of_century(values, readings, name)
+    elif _are_long_codes(values):
+        readings = None
     if readings is None:
         labels = _read_labels([str(cell) for cell in distinct], name, given)
         readings, present = (
@@ -145,6 +152,21 @@ def _read_distinct(
         )
     places = np.r_[np.where(present, np.cumsum(present) - 1, -1), -1].astype(np.int64)[codes]
     return readings, lambda values: pd.api.extensions.take(values, places, allow_fill=True)
+
+
+def _are_long_codes(cells: list[Any]) -> bool:
+    """Tell identifiers that floats would round, so that different ones would become equal."""
+    if not all(isinstance(cell, str) and cell.isdecimal() for cell in cells):
+        return False
+    return any(float(cell) >= _EXACT_IN_FLOATS for cell in cells)
+
+
+def _warn_of_century(cells: list[str], readings: _Readings, name: str) -> None:
+    """Warn if a year of two digits has landed in the future, as a date of birth can."""
+    dates = next(iter(readings.values.values()))
+    cell, year = cells[dates.argmax()], dates.max().year
+    if year > pd.Timestamp.now().year + 1 and str(year) not in cell:
+        warn(f"In {name!r}, {cell!r} is read as in {year}. If it is not, save four-digit years.")
 
 
 def _read_digits(cells: Any) -> _Readings | None:

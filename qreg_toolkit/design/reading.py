@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import check_choice, check_count, suggest
+from ..arguments import check_choice, check_count
 from ..errors import InputError, import_extra, warn
+from ..wording import suggest
 from .cells import MISSING_UNLESS_TEXT, Conventions, clean, convert_columns, is_value
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -99,10 +100,13 @@ def read_table(
 def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
     pyarrow = import_extra("pyarrow", "parquet")
     try:
-        return pd.read_parquet(pyarrow.BufferReader(content), engine="pyarrow")
+        table = pd.read_parquet(pyarrow.BufferReader(content), engine="pyarrow")
     except (pyarrow.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         # The last three come from damage to the description of the frame that pandas stores.
         raise InputError(f"{file} is damaged, or is not a Parquet file: {error}") from None
+    # A formula sees only columns, and pandas stores a frame's dates or keys as its index.
+    named = [name for name in table.index.names if name is not None and name not in table]
+    return table.reset_index(named) if named else table
 
 
 def _spreadsheet_cells(
@@ -117,7 +121,7 @@ def _spreadsheet_cells(
                 f"{file} has no sheet {sheet!r}, only {sheets}.{suggest(sheet, sheets)}"
             )
         names = sheets if sheet is None else [sheet if isinstance(sheet, str) else sheets[sheet]]
-        grids = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
+        grids = (_sheet_grid(book, name, merges=file.suffix.lower() != ".ods") for name in names)
         first: list[list[Any]] = next(grids, [])
         grid = next(filter(_holds_values, itertools.chain([first], grids)), first)
     except calamine.CalamineError as error:
@@ -127,6 +131,17 @@ def _spreadsheet_cells(
     below = pd.RangeIndex(top + 2, len(rows) + 1)
     body = pd.DataFrame(rows[top + 1 :], below, range(len(rows[top])), dtype=object)
     return [str(cell) for cell in rows[top]], body
+
+
+def _sheet_grid(book: Any, name: str, merges: bool) -> list[list[Any]]:
+    """Return a sheet's cells. One that is merged down several rows belongs to each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        # A cell that is also merged across is a title or a note.
+        for row in grid[top + 1 : bottom + 1] if left == right else ():
+            row[left : left + 1] = grid[top][left : left + 1]
+    return grid
 
 
 def _holds_values(grid: list[list[Any]]) -> bool:
@@ -157,8 +172,9 @@ def _recode(content: bytes, file: Path, encoding: str | None) -> bytes:
     ).best()
     if match is None:
         raise InputError(
-            f"{file} is not text in a common encoding. Pass encoding=, or give a spreadsheet or "
-            "Parquet file its usual extension."
+            f"{file} is not text in a common encoding. Pass encoding=, unpack it if it is "
+            "compressed, or give a spreadsheet or Parquet file its usual extension. For another "
+            "format, such as Stata's, read it with pandas."
         )
     if match.encoding == "cp1252":
         warn(f"{file} is not Unicode, and was read as Western European. If not, pass encoding=.")

@@ -5,8 +5,6 @@ from pandas.testing import assert_frame_equal
 
 from qreg_toolkit import InputError, QregWarning, read_table
 
-pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")
-
 CLEAN = pd.DataFrame(
     {
         "größe": [1420.15, np.nan, -12901.5, 0.25],
@@ -204,3 +202,27 @@ def test_totals_and_units_are_not_data(read):
 def test_unreadable_files_are_refused_with_the_cause(read, content, options, message):
     with pytest.raises(InputError, match=message):
         read(content, **options)
+
+
+@pytest.mark.parametrize(("stem", "gap"), [("1234567890123456789", "7"), ("900719925474099", "")])
+def test_long_identifiers_stay_distinct(tmp_path, stem, gap):
+    (tmp_path / "t.csv").write_text(f"id,y\n{stem}2,1\n{stem}3,2\n{gap},3\n")
+    assert read_table(tmp_path / "t.csv")["id"].tolist()[:2] == [f"{stem}2", f"{stem}3"]
+
+
+@pytest.mark.parametrize("born", ["1/31/67", "31-Jan-67"])
+def test_a_short_year_in_the_future_is_pointed_out(tmp_path, born):
+    (tmp_path / "t.csv").write_text(f"born,y\n{born},1\n{born.replace('67', '99')},2\n")
+    with pytest.warns(QregWarning, match="is read as in 2067"):
+        read_table(tmp_path / "t.csv")
+
+
+def test_a_cell_merged_down_belongs_to_each_of_its_rows(tmp_path):
+    table = pd.DataFrame({"site": list("aaabb"), "plot": [1, 2, 3, 1, 2], "y": [5, 6, 7, 8, 9]})
+    table.set_index(["site", "plot"]).to_excel(tmp_path / "t.xlsx", merge_cells=True)
+    assert_frame_equal(read_table(tmp_path / "t.xlsx"), table)
+
+
+def test_the_named_index_of_a_parquet_file_is_a_column(tmp_path):
+    CLEAN.set_index("day").to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet")["day"].tolist() == CLEAN["day"].tolist()
