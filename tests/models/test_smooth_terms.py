@@ -205,7 +205,8 @@ def test_the_variance_finds_its_own_curve(iterate):
 
 def test_a_joint_fit_solves_the_penalised_score_equations(dataset):
     data = dataset("mcycle")
-    result = qt.mean_variance("accel ~ s(times)", data).fit(iterate=True)
+    with pytest.warns(qt.QregWarning, match="133 rows are few"):
+        result = qt.mean_variance("accel ~ s(times)", data).fit(iterate=True)
     exog, (bends,) = result.sample.rows.exog["mean"], differences(result)
     residuals, variance = result.resid, result.predict_variance()
     scores = residuals / variance, (residuals**2 / variance - 1) / 2

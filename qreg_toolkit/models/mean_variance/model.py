@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ...arguments import Floats, Seed, as_generator, check_choice, check_count, suggest
+from ...arguments import (
+    Floats,
+    Seed,
+    check_choice,
+    check_count,
+    check_flag,
+    fixed_seed,
+)
 from ...design import Rows, Sample
 from ...errors import InputError, warn
 from ...inference.sandwich import HC_TYPES
@@ -18,6 +25,7 @@ from ...solvers.mean_variance.fit import fit_first_stage
 from ...solvers.mean_variance.smoothers import SMOOTHERS
 from ...solvers.smooth.curves import Curve
 from ...solvers.whitening import whiten
+from ...wording import suggest
 from ..model import Model, row_arrays, total_offset, whiten_terms
 from .estimates import to_estimates
 from .flexible import LEAST_ROWS, Learner, clone, features, is_regressor, learn_log_variance
@@ -205,21 +213,20 @@ class MeanVariance(Model):
         -------
         MeanVarianceResults
         """
-        if not isinstance(iterate, bool | np.bool_):
-            raise InputError(f"iterate must be True or False, not {iterate!r}.")
+        iterate = check_flag(iterate, "iterate")
         if iterate and not self._has_likelihood:
             raise InputError(
                 "iterate=True maximises a likelihood, so it needs the default mean and a formula "
                 'for the variance. For a robust fit use errors="t"; for flexible curves, s(x).'
             )
         errors = self.options["errors"]
-        joint = bool(iterate) or errors == "box-cox"
-        is_seed = isinstance(rng, int) and 0 <= rng < 2**31
+        joint = iterate or errors == "box-cox"
+
         options = {
-            "iterate": bool(iterate),
+            "iterate": iterate,
             "cov_type": self._check_cov_type(cov_type, joint),
             "cv": check_count(cv, "cv", least=2),
-            "rng": rng if is_seed else int(as_generator(rng).integers(2**31)),
+            "rng": fixed_seed(rng, 2**31),
         }
         learnt = self._learn(options)
         designs = self.designs(learnt)
@@ -228,8 +235,8 @@ class MeanVariance(Model):
         warn_about(self, designs, fit)
         kind = MeanVarianceResults if self.is_flexible("mean") else LinearMeanResults
         result = kind(self, options, learnt | to_estimates(designs, fit))
-        # Curves choose their own number of parameters, so the analyst cannot count them.
-        if any(designs.curves.values()) and (message := narrow_bands(result)):
+        # Curves choose their own size, and the likelihood does not allow for what they use up.
+        if fit.joint and any(designs.curves.values()) and (message := narrow_bands(result)):
             warn(message)
         return result
 

@@ -8,6 +8,7 @@ from typing import Any
 from ...display.text import format_number, format_pvalue
 
 _METHODS = {"linear": "least squares", "huber": "Huber's M-estimator", "knn": "nearest neighbours"}
+_ROWS_A_PARAMETER = 10
 
 
 def describe_fit(result: Any) -> list[tuple[str, Any]]:
@@ -63,9 +64,20 @@ def describe_scales(result: Any) -> dict[str, str]:
     return {"mean": f"mean {response}", "variance": variance}
 
 
+def narrow_bands(result: Any) -> str | None:
+    """Say so if there are too few rows for bands that take the estimates as known."""
+    if result.nobs >= _ROWS_A_PARAMETER * result.n_parameters:
+        return None
+    return (
+        f"{result.nobs:,} rows are few for {result.n_parameters:.3g} parameters, so the bands are "
+        "too narrow: a 90% band then covers about 85% of new outcomes, or far fewer. Simplify the "
+        "formulas, or check the coverage with qreg_toolkit.compare."
+    )
+
+
 def notes_on(result: Any) -> list[str]:
     """Return the sentences at the foot of the summary."""
-    notes, model = [], result.model
+    notes, model = list(filter(None, [narrow_bands(result)])), result.model
     if (test := result._variance_test) is not None:
         subject = "relative variance" if result.estimates["law"] == "box-cox" else "variance"
         notes.append(
