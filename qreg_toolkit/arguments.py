@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import difflib
 import numbers
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError
+from .wording import suggest
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
@@ -51,17 +51,31 @@ def check_levels(q: ArrayLike) -> Floats:
     return levels
 
 
+def plain_levels(q: ArrayLike, levels: Floats) -> float | list[float]:
+    """Return the checked `levels` of `q` as a fit keeps them: a list if `q` was a sequence."""
+    return levels.tolist() if np.ndim(q) else float(levels[0])
+
+
 def band_levels(coverage: float) -> Floats:
     """Return the two levels that bound the central band of this coverage."""
     tail = (1 - check_probability(coverage, "coverage")) / 2
     return check_levels([tail, 1 - tail])
 
 
-def check_count(value: Any, name: str, *, least: int = 1) -> int:
-    """Return a whole number that is at least `least`."""
+def check_count(value: Any, name: str, *, least: int = 1, most: int | None = None) -> int:
+    """Return a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} must be at most {most:,}, not {value:,}.")
     return int(value)
+
+
+def check_flag(value: Any, name: str) -> bool:
+    """Return True or False, refusing whatever else Python would take for one."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def check_positive(value: Any, name: str) -> float:
@@ -80,13 +94,6 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     raise InputError(f"{name} must be one of {listed}, not {value!r}.{suggest(value, choices)}")
 
 
-def suggest(misspelt: Any, names: Iterable[Any]) -> str:
-    """Return a sentence that offers the closest name, or nothing when none is close."""
-    by_folded = {str(name).casefold(): name for name in names}
-    closest = difflib.get_close_matches(str(misspelt).casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[closest[0]]!r}?" if closest else ""
-
-
 def as_generator(rng: Seed) -> np.random.Generator:
     """Return the generator that a seed names."""
     try:
@@ -95,3 +102,10 @@ def as_generator(rng: Seed) -> np.random.Generator:
         raise InputError(
             f"rng must be a non-negative integer, a numpy Generator or None, not {rng!r}."
         ) from None
+
+
+def fixed_seed(rng: Seed, below: int = 2**53) -> int:
+    """Return `rng` itself, or a number drawn from it, that a result can keep and use again."""
+    generator = as_generator(rng)
+    is_seed = isinstance(rng, int | np.integer) and rng < below
+    return int(rng if is_seed else generator.integers(below))  # type: ignore[arg-type]

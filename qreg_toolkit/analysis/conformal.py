@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from ..arguments import Floats, Integers, band_levels, check_choice, check_probability
 from ..design import Rows, as_frame
-from ..design.columns import count_rows, quote
 from ..design.frames import align, column_names, select_columns
 from ..display.text import format_percent, format_value
 from ..errors import InputError
 from ..models.base import Results
+from ..wording import count_rows, quote
 from .held_out import count_fitted_rows
 
 if TYPE_CHECKING:
@@ -286,7 +286,7 @@ def _conformal_quantiles(scores: Floats, counts: Floats, codes: Integers, level:
 
 def _natural_range(result: Any, rows: Rows) -> tuple[float, float]:
     """Return 0 and 1 where the model and all the data agree that the response ends there."""
-    some = rows.take(np.linspace(0, len(rows) - 1, 200).astype(int))
+    some = rows.spaced(200)
     lowest, highest = result._distribution(some).quantile([0, 1]).T
     y = np.concatenate([rows.y, result.sample.rows.y])
     return (

@@ -80,12 +80,8 @@ def dependence_map(
     """
     check_choice(method, "method", ("ratio", "weighted"))
     scales = [check_choice(s, "scale", ("auto", "linear", "rank")) for s in _pair(scale, "scale")]
-    if check_count(grid, "grid", least=4) > MOST_CELLS:
-        raise InputError(f"grid can be at most {MOST_CELLS}, not {grid}.")
-    if check_count(n_permutations, "n_permutations") > MOST_PERMUTATIONS:
-        raise InputError(
-            f"n_permutations can be at most {MOST_PERMUTATIONS:,}, not {n_permutations}."
-        )
+    check_count(grid, "grid", least=4, most=MOST_CELLS)
+    check_count(n_permutations, "n_permutations", most=MOST_PERMUTATIONS)
     if (alpha := check_probability(alpha, "alpha")) * (n_permutations + 1) < 1 - 1e-9:
         raise InputError(
             f"{n_permutations} permutations cannot give a p-value as low as {alpha:g}."

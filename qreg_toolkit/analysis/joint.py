@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..arguments import Booleans, Floats, Seed, as_generator, check_choice, check_count, suggest
+from ..arguments import Booleans, Floats, Seed, as_generator, check_choice, check_count
 from ..design import as_frame
 from ..distributions import Distribution, Mixture
 from ..distributions.checks import as_numbers, check_weights
@@ -22,6 +22,7 @@ from ..errors import InputError, warn
 from ..models.base import Results
 from ..models.diagnostics import WEIGHT_ROLES
 from ..parallel import row_slices
+from ..wording import suggest
 
 # The levels that cut a continuous X into panels: even in the middle, and ever finer in the tails.
 _PANELS = np.union1d(np.linspace(0, 1, 401), special.ndtr(np.linspace(-7, 7, 281)))

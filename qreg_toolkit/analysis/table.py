@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import check_count, suggest
+from ..arguments import check_count
 from ..display.grid import Grid, csv_text, html_notes
 from ..display.text import (
     Number,
@@ -19,6 +19,7 @@ from ..display.text import (
     one_line,
 )
 from ..errors import InputError
+from ..wording import suggest
 
 STARS = (0.05, 0.01, 0.001)
 _SMOOTH = "smooth"
@@ -172,8 +173,7 @@ def _columns(name: str, result: Any) -> Iterator[_Column]:
     }
     for number, (value, rows) in enumerate(parts):
         design = designs.get(value, designs["mean"])
-        # The coefficients of a penalised spline mean nothing one by one.
-        basis = [term for smooth in design.smooths for term in design.names[smooth.slice]]
+
         own = {one_line(smooth.name): _SMOOTH for smooth in design.smooths}
         own |= {"Response": one_line(result.sample.response.name), "Rows": result.nobs}
         if covariance := getattr(result, "cov_type", None):
@@ -183,7 +183,9 @@ def _columns(name: str, result: Any) -> Iterator[_Column]:
             if number < np.size(values):
                 own[label] = np.ravel(values)[number]
         label = f"q = {value:.10g}" if key == "q" else str(value)
-        yield _Column(name, label, rows[~rows["term"].isin(basis)].set_index("term"), own)
+        yield _Column(
+            name, label, rows[~rows["term"].isin(design.basis_names)].set_index("term"), own
+        )
 
 
 def _term_labels(columns: list[_Column], terms: Any) -> dict[str, str]:

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.destination import check_destination
 from ..arguments import check_choice, check_probability
 from ..design.frames import select_columns
 from ..design.reading import read_table
 from ..errors import InputError, warn
+from ..files import check_destination
 from .output import print_frame
 
 Options = dict[str, Any]

@@ -16,16 +16,8 @@ import pandas as pd
 
 from ..arguments import Booleans, Floats
 from ..errors import InputError
-from .columns import (
-    Column,
-    Labels,
-    UnseenLevelError,
-    as_labels,
-    conform,
-    describe_type,
-    kind_of,
-    quote,
-)
+from ..wording import quote
+from .columns import Column, Labels, UnseenLevelError, as_labels, conform, describe_type, kind_of
 from .expressions import Expression, function_name
 from .factors import Columns, apply_factor, evaluate, finite_numbers, learn_factor, learn_values
 from .frames import as_frame, column_names, select_columns

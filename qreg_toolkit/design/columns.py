@@ -13,8 +13,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..arguments import Booleans, Floats, Integers, suggest
+from ..arguments import Booleans, Floats, Integers
 from ..errors import InputError
+from ..wording import count_rows, quote, suggest
 from .frames import with_sorted_levels
 
 # An ndarray of float64, int64 or bool, Labels, or pandas' array of datetimes or timedeltas.
@@ -85,15 +86,6 @@ class Labels:
                 rows,
             )
         return codes
-
-
-def quote(values: Sequence[Any]) -> str:
-    """List the first few values for a message."""
-    return ", ".join(map(repr, values[:8])) + (", ..." if len(values) > 8 else "")
-
-
-def count_rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def plain_level(level: Any) -> Any:

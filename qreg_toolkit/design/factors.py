@@ -14,8 +14,8 @@ import pandas as pd
 from patsy import PatsyError, Treatment
 from patsy.contrasts import code_contrast_matrix
 
-from ..arguments import suggest
 from ..errors import InputError
+from ..wording import quote, suggest
 from .columns import (
     Column,
     Labels,
@@ -26,7 +26,6 @@ from .columns import (
     kind_of,
     not_finite,
     plain_level,
-    quote,
     refuse_disguised,
     to_pandas,
 )

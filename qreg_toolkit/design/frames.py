@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import suggest
 from ..errors import InputError
+from ..wording import quote, suggest
 
 
 def is_dask(data: Any) -> bool:
@@ -124,8 +124,7 @@ def select_columns(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Se
 def no_such_column(name: str, names: Iterable[str], hint: str = "") -> InputError:
     """Return the error for a column that the data lacks."""
     known = list(names)
-    listed = ", ".join(map(repr, known[:12])) + (", ..." if len(known) > 12 else "")
-    offer = suggest(name, known) or (f" Its columns are {listed}." if known else "")
+    offer = suggest(name, known) or (f" Its columns are {quote(known, 12)}." if known else "")
     return InputError(f"The data has no column {name!r}.{offer}{hint}")
 
 

@@ -12,8 +12,9 @@ import patsy
 
 from ..arguments import Floats
 from ..errors import InputError
+from ..wording import quote
 from . import smooth, splines
-from .columns import Labels, as_column, as_labels, as_numbers, plain_level, quote
+from .columns import Labels, as_column, as_labels, as_numbers, plain_level
 from .splines import State
 from .values import Values
 

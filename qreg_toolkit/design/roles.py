@@ -11,11 +11,14 @@ import pandas as pd
 
 from ..arguments import Booleans, check_choice
 from ..errors import InputError
-from .columns import Column, as_labels, count_rows, kind_of
+from ..wording import count_rows
+from .columns import Column, as_labels, kind_of
 from .factors import finite_numbers
 from .frames import align, column_names, is_dask, no_such_column, select_columns
 
 ROLES = ("weights", "var_weights", "freq_weights", "exposure", "offset", "trials", "groups")
+# Those that a row's distribution may depend on, so that new data must supply them.
+PREDICTION_ROLES = ("exposure", "offset", "trials", "var_weights")
 # A row where one of these is 0 says nothing about the model.
 _SIZES = ("weights", "var_weights", "freq_weights", "trials")
 NO_WEIGHT = "No rows are left: every row has a weight of 0, or no trials."

@@ -11,7 +11,8 @@ import pandas as pd
 
 from ..arguments import Booleans, Floats
 from ..errors import InputError
-from .columns import Column, count_rows, read_column, to_pandas
+from ..wording import count_rows
+from .columns import Column, read_column, to_pandas
 
 
 class Rows:
@@ -70,6 +71,10 @@ class Rows:
         columns = {name: to_pandas(column) for name, column in self.source().items()}
         return pd.DataFrame(columns, index=self.complete_index, copy=True)
 
+    def spaced(self, count: int) -> Rows:
+        """Return `count` rows, evenly spaced from the first to the last."""
+        return self.take(np.linspace(0, len(self) - 1, count).astype(int))
+
     def take(self, rows: Any) -> Rows:
         """Return some of the complete rows, by a slice, positions or a mask."""
         distinct = {id(matrix): matrix for matrix in self.exog.values()}
@@ -83,6 +88,15 @@ class Rows:
             None,
             functools.partial(_take_source, self.source, rows),
         )
+
+
+def with_gaps(values: Floats, present: Booleans | None) -> Floats:
+    """Spread rows of values over the places that are `present`, with NaN in the others."""
+    if present is None:
+        return values
+    spread = np.full((len(present), *values.shape[1:]), np.nan)
+    spread[present] = values
+    return spread
 
 
 def take_rows(matrix: Floats, rows: Any) -> Floats:

@@ -10,14 +10,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..arguments import Booleans, Integers, check_choice, suggest
+from ..arguments import Booleans, Integers, check_choice
 from ..errors import InputError
 from ..solvers.blocks import ArrayRows, RowSource
+from ..wording import suggest
 from .blueprint import Blueprint, Predictor, Request, Response
 from .columns import Column, Labels, as_labels, conform, describe_type, read_column, to_pandas
 from .frames import as_frame, column_names, is_dask_frame
 from .namespace import Captured, capture
-from .roles import drop_weightless, name_roles, read_role
+from .roles import PREDICTION_ROLES, drop_weightless, name_roles, read_role
 from .rows import Rows, check_missing, read_complete
 from .terms import Terms
 
@@ -25,7 +26,6 @@ from .terms import Terms
 ArraysOf: TypeAlias = Callable[..., Mapping[str, Any]]
 
 _NOTHING: Mapping[str, Any] = {}
-_ROLES_IN_PREDICTION = ("exposure", "offset", "trials", "var_weights")
 
 
 class Sample:
@@ -179,7 +179,7 @@ class Sample:
 
         A typical value is the median, or the most frequent level of a category.
         """
-        roles = {self.role_columns[r]: r for r in _ROLES_IN_PREDICTION if r in self.role_columns}
+        roles = {self.role_columns[r]: r for r in PREDICTION_ROLES if r in self.role_columns}
         names = list(dict.fromkeys([*self.predictors, *roles]))
         if not isinstance(at, Mapping | None):
             raise InputError(f"at must be a dict from column names to values, not {at!r}.")

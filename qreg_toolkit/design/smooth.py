@@ -14,7 +14,7 @@ from ..errors import InputError
 from .columns import as_column, as_labels, as_numbers
 from .expressions import Expression
 from .limits import check_memory, check_term_width
-from .splines import State, bounds, check_size, evaluate, finite_vector, spline_state
+from .splines import State, check_size, evaluate, finite_vector, spline_state
 
 DEFAULT_SIZE = 20
 
@@ -41,8 +41,6 @@ class Smooth:
     penalty : float or None
         The fixed penalty, or None if it is to be chosen from the data.
     monotone : {"increasing", "decreasing", None}
-    bounds : pair of float
-        The range of the first argument over which the curve bends, or its period.
     """
 
     name: str
@@ -55,8 +53,6 @@ class Smooth:
     slopes: Floats
     penalty: float | None
     monotone: str | None
-    cyclic: bool
-    bounds: tuple[float, float]
 
     @property
     def column(self) -> str:
@@ -198,6 +194,4 @@ def describe(expression: Expression, state: State, start: int) -> Iterator[Smoot
             slopes=slopes,
             penalty=state["penalty"],
             monotone=state["monotone"],
-            cyclic=curve["cyclic"],
-            bounds=bounds(curve),
         )

@@ -34,9 +34,7 @@ def finite_vector(x: Any) -> Floats:
 def check_size(value: Any, name: str, n_rows: int, least: int = 1) -> int:
     """Return the size of a basis, if it is a whole number within the limits."""
     whole = isinstance(value, float) and value.is_integer()
-    size = check_count(int(value) if whole else value, name, least=least)
-    if size > MAX_BASIS_COLUMNS:
-        raise InputError(f"{name} may be at most {MAX_BASIS_COLUMNS:,}, not {size:,}.")
+    size = check_count(int(value) if whole else value, name, least=least, most=MAX_BASIS_COLUMNS)
     check_memory(n_rows, size, "this one")
     return size
 

@@ -49,6 +49,11 @@ class Terms:
     predictors: tuple[str, ...]
     smooths: tuple[Smooth, ...] = ()
 
+    @property
+    def basis_names(self) -> list[str]:
+        """The columns of the penalised curves, whose coefficients mean nothing one by one."""
+        return [name for smooth in self.smooths for name in self.names[smooth.slice]]
+
 
 class _Coded(NamedTuple):
     """A factor within a term. Unless `full`, it leaves out what other terms already span."""

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import Floats, suggest
+from ..arguments import Floats
 from ..design import Sample
+from ..design.roles import PREDICTION_ROLES
 from ..errors import InputError
+from ..wording import suggest
 from .style import add_note, characters_across, fixed_generator, label_axes
 from .text import escape_plot, format_value
 
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_TICKS = 40
-_SIZE_ROLES = ("exposure", "offset", "trials", "var_weights")
 _TIME_UNITS = ("days", "hours", "minutes", "seconds")
 
 
@@ -30,7 +31,7 @@ def varying_predictors(sample: Sample) -> list[Any]:
 
 def size_columns(sample: Sample) -> list[Any]:
     """Return the columns, such as an exposure, that predictions need beside the predictors."""
-    names = (sample.role_columns.get(role) for role in _SIZE_ROLES)
+    names = (sample.role_columns.get(role) for role in PREDICTION_ROLES)
     return [name for name in names if name is not None and name not in sample.predictors]
 
 

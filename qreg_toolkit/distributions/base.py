@@ -13,6 +13,7 @@ from scipy import special
 from ..arguments import Booleans, Floats, Integers, Seed, as_generator
 from ..errors import InputError
 from ..parallel import parallel_map, row_slices
+from ..wording import count_rows
 from . import quadrature
 from .checks import as_numbers, common_length
 from .quadrature import Rule
@@ -175,8 +176,7 @@ class Distribution:
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
-        rows = "1 row" if len(self) == 1 else f"{len(self):,} rows"
-        return f"<{type(self).__name__}: {self.support_kind}, {rows}>"
+        return f"<{type(self).__name__}: {self.support_kind}, {count_rows(len(self))}>"
 
     # What a kind must implement.
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..arguments import Floats
 from ..errors import EstimationError
+from ..solvers.gram import quadratic_forms
 
 HC_TYPES = ("HC0", "HC1", "HC2", "HC3")
 # Nearer to 1 than this, a leverage is 1 but for rounding.
@@ -72,7 +73,7 @@ class ScoreSums:
 
 def leverages(exog: Floats, inverse_gram: Floats, weights: Any = 1.0) -> Floats:
     """Return the diagonal of the hat matrix, given (XᵀWX)⁻¹."""
-    return np.einsum("ji,ji->i", inverse_gram @ exog.T, exog.T) * weights
+    return quadratic_forms(exog, inverse_gram) * weights
 
 
 def leverage_factors(leverage: Floats, cov_type: str) -> Floats:

@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..arguments import Floats, Seed, as_generator, check_levels
+from ..arguments import Floats, Seed, check_levels
 from ..design import Rows, as_frame
-from ..distributions import Distribution
+from ..design.rows import with_gaps
 from ..errors import InputError
+from ..inference.residuals import count_frequencies, independent_uniforms, normal_scores
 from .predictions import Predictions
 
 if TYPE_CHECKING:
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
 CENTILE_LEVELS = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 WEIGHT_ROLES = ("weights", "freq_weights")
-MAX_BARS = 50
-MAX_EXPECTED_ROWS = 30_000
 # Rows with frequency weights are repeated, each with its own random residual, up to this many.
 MAX_REPEATED_ROWS = 2_000_000
 
@@ -51,7 +50,7 @@ class Diagnostics(Predictions):
     def quantile_residuals(self, data: Any = None, *, rng: Seed = 0) -> pd.Series:
         """Return the normal quantiles of `pit`, which a right model makes standard normal."""
         rows = self._observed(data)
-        return self._scores(rows, _uniforms(len(rows), rng)).rename("quantile_residual")
+        return self._scores(rows, independent_uniforms(len(rows), rng)).rename("quantile_residual")
 
     def centiles(self, data: Any = None) -> pd.DataFrame:
         """Return where each individual stands among those with the same predictors.
@@ -129,7 +128,7 @@ class Diagnostics(Predictions):
         each = np.repeat(np.arange(len(rows)), copies)
         distribution = self._distribution(rows)
         repeated = distribution[each] if len(each) > len(rows) else distribution
-        z = normal_scores(repeated, y[each], _uniforms(len(each), rng))
+        z = normal_scores(repeated, y[each], independent_uniforms(len(each), rng))
         weights, places = (weights / copies)[each], axis.positions(rows.frame)[each]
         known = ~np.isnan(z) & (weights > 0)
         if not known.any():
@@ -175,7 +174,7 @@ class Diagnostics(Predictions):
         rows = self.sample.rows
         if not _are_counts(np.asarray(rows.y)):
             return False
-        some = rows.take(np.linspace(0, len(rows) - 1, 25).astype(int))
+        some = rows.spaced(25)
         quantiles = self._quantiles(some, np.array([0.05, 0.5, 0.95]))
         return _are_counts(quantiles[np.isfinite(quantiles)])
 
@@ -185,7 +184,7 @@ class Diagnostics(Predictions):
         rows = self.sample.rows
         if not (self._has_binary_response and _are_counts(np.asarray(rows.y))):
             return False
-        law = self._distribution(rows.take(np.linspace(0, len(rows) - 1, 25).astype(int)))
+        law = self._distribution(rows.spaced(25))
         return law.support_kind == "discrete" and not (law.sf(1.0) > 0).any()
 
     @property
@@ -213,56 +212,9 @@ class Diagnostics(Predictions):
         return rows, np.asarray(rows.y), weights
 
     def _scores(self, rows: Rows, shares: Floats) -> pd.Series:
-        z = np.full(len(rows.index), np.nan)
-        if len(rows):
-            complete = slice(None) if rows.complete is None else rows.complete
-            z[complete] = normal_scores(self._distribution(rows), np.asarray(rows.y), shares)
-        return pd.Series(z, index=rows.index)
-
-
-def normal_scores(distribution: Distribution, y: Floats, shares: Floats) -> Floats:
-    """Return the normal quantile of P(Y < y) + share · P(Y = y) for each row."""
-    at_most = distribution.cdf(y)
-    continuous = distribution.support_kind == "continuous"
-    mass = np.zeros(len(y)) if continuous else at_most - distribution.cdf_below(y)
-    z = special.ndtri(at_most - (1 - shares) * mass)
-    # Near 1 the distribution function has lost the digits that the survival function keeps.
-    far = np.flatnonzero(z > 5)
-    if len(far):
-        tail = distribution[far]
-        atom = tail.pmf(y[far]) if distribution.support_kind == "discrete" else mass[far]
-        z[far] = -special.ndtri(tail.sf(y[far]) + (1 - shares[far]) * atom)
-    return z
-
-
-def count_frequencies(
-    distribution: Distribution, y: Floats, weights: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Return the first count of each bar, and the bar's observed and expected frequency."""
-    lowest, highest = np.quantile(y, [0.001, 0.995], method="nearest")
-    first = 0 if lowest <= highest / 2 else y.min()
-    last = y.max() + 1 if y.max() - first < MAX_BARS else highest + 1
-    width = np.ceil((last - first) / MAX_BARS)
-    starts = np.arange(first, last + width, width)
-    low_share = distribution.cdf(np.median(y))
-    weights = np.where(np.isnan(low_share), 0, weights)
-    observed = np.bincount(np.searchsorted(starts[1:], y, side="right"), weights, len(starts))
-    total = weights.sum()
-    if len(y) > MAX_EXPECTED_ROWS:
-        # Rows evenly spaced from the lowest distribution to the highest stand for all the rest.
-        order = np.argsort(low_share)
-        weights, ranks = np.full(MAX_EXPECTED_ROWS, total / MAX_EXPECTED_ROWS), weights[order]
-        places = np.searchsorted(ranks.cumsum(), weights.cumsum() - weights / 2)
-        distribution = distribution[order[places]]
-    # Cutting between whole numbers rounds a continuous model to the nearest count.
-    below = np.nansum(weights * distribution.cdf(starts[1:, None] - 0.5), axis=1)
-    return starts, observed.astype(float), np.maximum(np.diff([0, *below, total]), 0)
+        z = normal_scores(self._distribution(rows), rows.y, shares) if len(rows) else np.empty(0)
+        return pd.Series(with_gaps(z, rows.complete), index=rows.index)
 
 
 def _are_counts(values: Floats) -> bool:
     return bool(np.all((values >= 0) & (values == np.round(values))))
-
-
-def _uniforms(size: int, rng: Seed) -> Floats:
-    # A stream of their own: data simulated from the same seed would be correlated with them.
-    return np.random.default_rng(as_generator(rng).integers(2**63)).random(size)

@@ -1,4 +1,4 @@
-"""``get_margeff`` for the exported results that statsmodels would refuse it to."""
+"""What the statsmodels results of every model share."""
 
 from __future__ import annotations
 
@@ -6,8 +6,27 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from statsmodels.genmod.generalized_linear_model import GLM, GLMResults
 from statsmodels.tools.sm_exceptions import DomainWarning
+
+from ..arguments import Booleans, Floats
+from ..design import Sample
+
+
+def labelled_data(sample: Sample, y: Floats, kept: Booleans) -> tuple[pd.Series, pd.DataFrame]:
+    """Return copies of `y` and of the design without its aliased columns, under their names."""
+    rows, names = sample.rows, pd.Index(sample.parts["mean"].names)
+    return (
+        pd.Series(y, rows.index, name=sample.response.name, copy=True),
+        pd.DataFrame(rows.exog["mean"][:, kept], rows.index, names[kept], copy=True),
+    )
+
+
+def name_covariance(exported: Any, cov_type: str) -> None:
+    """Make statsmodels' summary say where the standard errors come from."""
+    exported.cov_type = cov_type
+    exported.cov_kwds = {"description": f"Covariance ({cov_type}) from qreg_toolkit."}
 
 
 class MarginalEffects:

@@ -11,6 +11,7 @@ import pandas as pd
 from ..design import as_frame
 from ..errors import InputError, warn
 from ..inference.glm.covariance import COV_TYPES
+from ..solvers.quantile.quality import check_loss
 from .base import Results
 from .glm.model import glm_from_options
 from .glm.specification import options_of, read_statsmodels_family
@@ -165,7 +166,7 @@ def _compare(ours: Any, result: Any, kind: str) -> None:
     mine = ours.predict().to_numpy()
     if kind == "QuantReg":
         # The optimum need not be unique, so the check losses are compared.
-        loss, their_loss = (((result.q - (y < fit)) * (y - fit)).sum() for fit in (mine, theirs))
+        loss, their_loss = (check_loss(y - fit, result.q).sum() for fit in (mine, theirs))
         differs = abs(their_loss - loss) > 1e-4 * loss + 1e-6 * np.abs(y).mean()
         detail = f"its check loss is {their_loss:.6g}, and the exact optimum's is {loss:.6g}"
     else:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..arguments import Floats
 from ..design import Rows, Sample, Terms
 from ..errors import InputError, warn
 from ..solvers.blocks import RowSource
@@ -104,6 +105,12 @@ def total_offset(rows: Any, part: str = "mean") -> Any:
     offsets = [rows.offset.get(part), rows.roles.get("offset") if part == "mean" else None]
     present = [offset for offset in offsets if offset is not None]
     return sum(present[1:], present[0]) if present else None
+
+
+def response_less_offset(rows: Rows) -> Floats:
+    """Return what is left for the coefficients of an additive model to fit."""
+    offset = total_offset(rows)
+    return rows.y if offset is None else rows.y - offset
 
 
 def _curves_of(terms: Terms) -> list[Curve]:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..arguments import Floats, Seed, as_generator, band_levels, check_count, check_levels
 from ..design import Rows, Sample, is_dask_frame
+from ..design.rows import with_gaps
 from ..distributions import Distribution, with_missing_rows
 
 DEFAULT_LEVELS = (0.05, 0.5, 0.95)
@@ -190,11 +191,7 @@ class Predictions(ABC):
 
 def _labelled(rows: Rows, compute: Any, columns: Any) -> Any:
     width = () if columns is None else (len(columns),)
-    values = compute(rows) if len(rows) else np.empty((0, *width))
-    if rows.complete is not None:
-        spread = np.full((len(rows.complete), *width), np.nan)
-        spread[rows.complete] = values
-        values = spread
+    values = with_gaps(compute(rows) if len(rows) else np.empty((0, *width)), rows.complete)
     if columns is None:
         return pd.Series(values, index=rows.index, copy=True)
     return pd.DataFrame(values, index=rows.index, columns=columns, copy=True)

@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
-import shutil
 import sys
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from types import ModuleType
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +15,7 @@ from .. import __version__
 from ..arguments import Floats
 from ..design import Sample
 from ..errors import InputError, warn
+from ..files import replacing
 from .file_format import FORMAT, MANIFEST, VERSION, Encoder, UnsavableError, checksum
 
 _PACKAGE = __name__.partition(".")[0]
@@ -58,7 +54,7 @@ def save_results(
             f"This result cannot be saved, because it holds {error}, and a saved file holds only "
             "JSON and arrays. Use pickle or joblib for it."
         ) from None
-    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in encode.arrays.items():
             with archive.open(name, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
@@ -107,24 +103,3 @@ def _import_path(value: Any) -> list[str] | None:
         if module != "__main__" and vars(sys.modules.get(module or "", sys)).get(name) is value:
             return [str(module), name]
     return None
-
-
-@contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once all of it is on the disk."""
-    target = Path(path).expanduser().resolve()
-    if target.exists() and not target.is_file():
-        raise InputError(f"Cannot save to {path}: it is a folder or a device, not a file.")
-    draft = target.with_name(f".qreg-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arguments import Booleans, Floats, check_probability, suggest
+from ..arguments import Booleans, Floats, check_probability
 from ..design import Smooth, Terms
 from ..errors import InputError
 from ..inference.hypotheses import critical_value
+from ..wording import suggest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,11 +48,6 @@ class SmoothPart(NamedTuple):
 def curve_df(terms: Terms, kept: Booleans, lost: Floats) -> Floats:
     """Return each curve's effective degrees of freedom, given those that its penalty takes."""
     return np.maximum([kept[smooth.slice].sum() for smooth in terms.smooths] - lost, 0.0)
-
-
-def without_bases(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
-    """Drop the rows of the curves' coefficients, which mean nothing one by one."""
-    return table.drop([name for smooth in terms.smooths for name in terms.names[smooth.slice]])
 
 
 class SmoothTerms:

@@ -34,6 +34,11 @@ def weighted_gram(block: Block, weights: Floats | None = None) -> Floats:
     return gram
 
 
+def quadratic_forms(exog: Floats, matrix: Floats) -> Floats:
+    """Return x'Mx for each row x."""
+    return np.einsum("ji,ji->i", matrix @ exog.T, exog.T)
+
+
 def is_sparse(exog: Floats) -> bool:
     """Judge by a few rows whether a design is mostly zeros."""
     few = exog[:: len(exog) // 16 + 1]

@@ -6,7 +6,7 @@ from scipy import stats
 
 import qreg_toolkit as qt
 from qreg_toolkit.distributions import Normal, Poisson, Tweedie
-from qreg_toolkit.models.diagnostics import count_frequencies
+from qreg_toolkit.inference.residuals import count_frequencies
 from tests.support.known_model import known
 
 

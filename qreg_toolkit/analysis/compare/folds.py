@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...arguments import Integers, Seed, as_generator, check_count
 from ...errors import InputError
+from ...solvers.folds import even_folds
 from .pool import Pool, agreed
 
 Split = tuple[Integers, Integers]
@@ -46,33 +47,21 @@ def make_folds(pool: Pool, cv: Any, groups: Any, time: Any, rng: Seed) -> Folds:
     if instants is not None:
         _require(int(instants.max()) + 1, count + 1, "distinct times", count)
         block = _time_blocks(instants, count + 1)
-        splits = [(_where(block < k), _where(block == k)) for k in range(1, count + 1)]
+        splits = [
+            (np.flatnonzero(block < k), np.flatnonzero(block == k)) for k in range(1, count + 1)
+        ]
         return Folds(splits, f"{count} folds in time order", _clusters(group_codes, instants))
     units = np.arange(len(pool)) if group_codes is None else group_codes
     _require(int(units.max()) + 1, count, "rows" if group_codes is None else "groups", count)
-    fold = _deal(np.bincount(units), count, as_generator(rng))[units]
-    splits = [(_where(fold != k), _where(fold == k)) for k in range(count)]
+    fold = even_folds(np.bincount(units), count, as_generator(rng))[units]
+    splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
     kind = "shuffled folds" if group_codes is None else "folds of whole groups"
     return Folds(splits, f"{count} {kind}", group_codes)
-
-
-def _where(mask: Any) -> Integers:
-    return np.flatnonzero(mask)
 
 
 def _require(have: int, need: int, what: str, count: int) -> None:
     if have < need:
         raise InputError(f"cv={count} needs at least {need} {what}, but there are only {have}.")
-
-
-def _deal(sizes: Integers, count: int, rng: np.random.Generator) -> Integers:
-    """Deal shuffled units out to the folds and back, the largest first, so that folds are even."""
-    order = rng.permutation(len(sizes))
-    order = order[np.argsort(-sizes[order], kind="stable")]
-    turn = np.arange(len(sizes)) % (2 * count)
-    fold = np.empty(len(sizes), dtype=np.int64)
-    fold[order] = np.minimum(turn, 2 * count - 1 - turn)
-    return fold
 
 
 def _time_blocks(instants: Integers, count: int) -> Integers:

@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arguments import Floats, Integers, suggest
+from ...arguments import Floats, Integers
 from ...design import Sample, as_frame
 from ...design.frames import align, column_names, select_columns
 from ...errors import InputError
+from ...wording import suggest
 
 
 @dataclass(frozen=True)

@@ -16,25 +16,26 @@ from ...arguments import (
     Floats,
     Integers,
     Seed,
-    as_generator,
     check_choice,
     check_levels,
     check_probability,
 )
-from ...design.columns import count_rows, read_column
+from ...design.columns import read_column
 from ...design.roles import read_role
 from ...display.text import format_list
 from ...errors import ConvergenceWarning, EstimationError, InputError, QregError, QregWarning, warn
+from ...inference.residuals import independent_uniforms
 from ...models.base import Results
 from ...models.model import Model
 from ...models.quantreg.curves import QuantileCurves
+from ...wording import count_rows
 from ..held_out import count_fitted_rows
 from .folds import Folds, make_folds
 from .pool import Pool, agreed, different_responses, same_response
 from .results import Comparison, Outcome
 from .scores import RANKING, Averager, RowScores, readable_rows, score_rows
 
-DEFAULT_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
+SCORED_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 #: What a fit can raise because of the rows that it was given.
 FIT_ERRORS = (QregError, ArithmeticError, np.linalg.LinAlgError)
 _OTHER_MEASURE = "a density cannot be set against point masses"
@@ -47,7 +48,7 @@ def compare(
     data: Any = None,
     *,
     cv: Any = 5,
-    q: ArrayLike = DEFAULT_LEVELS,
+    q: ArrayLike = SCORED_LEVELS,
     coverage: float = 0.9,
     rng: Seed = 0,
     score: str = "pinball",
@@ -188,8 +189,7 @@ class _Run:
         self.given, self.fits, self.pool = given, fits, pool
         self.levels, self.coverage = levels, coverage
         self.weights, self.counts, self.weight_names = _row_weights(pool, weights)
-        # A stream of their own: data simulated from the same seed would be correlated with them.
-        self.uniforms = as_generator(as_generator(rng).integers(2**63).item()).random(len(pool))
+        self.uniforms = independent_uniforms(len(pool), rng)
         self.scored: list[Integers] = []
         self.values: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.level_sums: dict[str, Any] = defaultdict(float)

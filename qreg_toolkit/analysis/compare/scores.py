@@ -10,8 +10,9 @@ import pandas as pd
 
 from ...arguments import Booleans, Floats, Integers, band_levels
 from ...design import Rows, UnseenLevelError
-from ...models.diagnostics import normal_scores
+from ...inference.residuals import normal_scores
 from ...parallel import row_slices
+from ...solvers.quantile.quality import check_loss
 
 #: The scores that can rank models. Lower is better for each.
 RANKING = {
@@ -24,12 +25,6 @@ RANKING = {
 _BLOCK_ROWS = 2**16
 # A quantile that is a tied response, or has been through a transform, equals it only to rounding.
 _ROUNDING = 1e-12
-
-
-def pinball_loss(y: Floats, quantiles: Floats, levels: Floats) -> Floats:
-    """Return ρ_q(y − Q), as rows × levels."""
-    residuals = y[:, None] - quantiles
-    return residuals * (levels - (residuals < 0))
 
 
 def interval_score(y: Floats, lower: Floats, upper: Floats, coverage: float) -> Floats:
@@ -106,7 +101,7 @@ def _score(
     lower, upper = result._quantiles(rows, band_levels(coverage)).T
     slack, kind = _ROUNDING * np.abs(y), law.support_kind
     with np.errstate(over="ignore", invalid="ignore"):
-        losses = pinball_loss(y, quantiles, levels)
+        losses = check_loss(y[:, None] - quantiles, levels)
         values = {
             "y": y,
             "losses": losses,

@@ -150,8 +150,7 @@ def _coefficients(study: Study) -> list[_Drawing]:
         return []
     fit, description = study.fits[study.featured], f"The coefficients of {study.featured}"
     design, estimated = study.sample.parts["mean"], set(fit.params.dropna().index)
-    # The coefficients of a penalised spline mean nothing one by one.
-    estimated -= {name for smooth in design.smooths for name in design.names[smooth.slice]}
+    estimated -= set(design.basis_names)
     names = [name for name in design.names if name in estimated][:_MOST_TERMS]
     curves = []
     if design.smooths:

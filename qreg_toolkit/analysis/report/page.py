@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import numbers
 import os
 import platform
 import warnings
@@ -18,22 +17,21 @@ from numpy.typing import ArrayLike
 from ... import __version__
 from ...arguments import (
     Seed,
-    as_generator,
     check_choice,
     check_count,
     check_levels,
     check_probability,
+    fixed_seed,
 )
 from ...design.frames import select_columns
 from ...display.grid import Grid
 from ...display.summary import frame_grid
 from ...display.text import Number, escape_html, format_number, format_percent
 from ...errors import InputError
-from ...models.saving import _replacing as replacing
+from ...files import check_destination, replacing
 from ..candidates import SUITED
 from ..compare.run import FIT_ERRORS
 from ..compare.scores import RANKING
-from ..destination import check_destination
 from ..table import table
 from . import reading
 from .figures import draw_all
@@ -113,12 +111,11 @@ def report(
     for name, column in {**roles, "time": time}.items():
         if not isinstance(column, str | None):
             raise InputError(f"{name} must be a column's name, so that the page can state it.")
-    generator = as_generator(rng)
-    seed = int(rng if isinstance(rng, numbers.Integral) else generator.integers(2**32))  # type: ignore[arg-type]
+
     settings = {
         "cv": check_count(cv, "cv", least=2),
         "coverage": check_probability(coverage, "coverage"),
-        "rng": seed,
+        "rng": fixed_seed(rng, 2**32),
         "time": time,
     }
     levels = np.sort(check_levels(q)).tolist()

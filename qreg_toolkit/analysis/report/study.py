@@ -98,7 +98,7 @@ class Study:
         self.fits = self.fitted.fits
         self.part = None
         if len(self.sample.rows) > MOST_COMPARED:
-            self.part = source.frame.sample(MOST_COMPARED, random_state=self.seed % 2**32)
+            self.part = source.frame.sample(MOST_COMPARED, random_state=self.seed)
         self.settings = {**settings, "score": ranking_score(self.kind)}
         self.comparison = self._compare()
         gaps = self.comparison.table["difference"].dropna()
@@ -149,7 +149,7 @@ class Study:
         rows, models = "data", "models"
         if self.part is not None:
             rows, models = "part", "refitted"
-            lines.append(f"part = data.sample({MOST_COMPARED}, random_state={self.seed % 2**32})")
+            lines.append(f"part = data.sample({MOST_COMPARED}, random_state={self.seed})")
             lines.append("refitted = {name: fit.refit(part) for name, fit in models.items()}")
         time = [] if (column := settings.pop("time")) is None else [f"time={rows}[{column!r}]"]
         lines += [

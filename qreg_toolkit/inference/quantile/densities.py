@@ -9,16 +9,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from ...arguments import Floats
+from ...distributions.quadrature import normal_density
 from ...solvers.blocks import ArrayRows, Block
 from ...solvers.gram import weighted_gram
 from ...solvers.quantile import QuantileSolver
 from ...solvers.whitening import whiten
 from .rows import Process, residuals
-
-
-def normal_density(z: Floats) -> Floats:
-    """Return φ(z)."""
-    return np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
 
 
 def hall_sheather(levels: Floats, n_rows: int) -> Floats:

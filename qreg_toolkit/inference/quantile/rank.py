@@ -17,6 +17,7 @@ from ...arguments import Floats
 from ...errors import EstimationError
 from ...solvers.blocks import Block
 from ...solvers.quantile import QuantileSolver
+from ...solvers.quantile.quality import check_loss
 from .covariance import variances
 from .rows import Process
 
@@ -63,7 +64,7 @@ class _Profile:
             found = QuantileSolver(process.whitened, tilt).solve([self.q]).coefficients
         except EstimationError:
             return None
-        loss = process.sum(_check_loss, process.on_source(found)[0], self.q)
+        loss = process.sum(_sum_loss, process.on_source(found)[0], self.q)
         return _Vertex(self.sign * found[0, self.column], loss)
 
     def limit(self, critical: float) -> float:
@@ -109,6 +110,6 @@ def _slope(first: _Vertex, second: _Vertex) -> float:
     return (second.loss - first.loss) / (second.place - first.place)
 
 
-def _check_loss(block: Block, point: Floats, q: float) -> float:
+def _sum_loss(block: Block, point: Floats, q: float) -> float:
     values = block["endog"] - block.exog @ point
-    return float((values * (q - (values < 0)) * block.get("weights", 1.0)).sum())
+    return float((check_loss(values, q) * block.get("weights", 1.0)).sum())

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...arguments import Booleans, Floats, Seed, as_generator, check_count, check_levels
+from ...arguments import (
+    Booleans,
+    Floats,
+    Seed,
+    check_count,
+    check_levels,
+    fixed_seed,
+    plain_levels,
+)
 from ...design import Rows, Sample
 from ...errors import InputError, warn
 from ...inference.quantile.jittered import unsupported
@@ -142,14 +150,11 @@ class QuantRegCounts(Model):
         -------
         QuantRegCountsResults
         """
-        levels, generator = check_levels(q), as_generator(rng)
+        levels, seed = check_levels(q), fixed_seed(rng)
         if n_jitters is not None:
-            n_jitters = check_count(n_jitters, "n_jitters")
-            if n_jitters > MAX_JITTERS:
-                raise InputError(f"n_jitters must be at most {MAX_JITTERS:,}, not {n_jitters:,}.")
-        seed = int(rng if isinstance(rng, int | np.integer) else generator.integers(2**53))
+            n_jitters = check_count(n_jitters, "n_jitters", most=MAX_JITTERS)
         options = {
-            "q": levels.tolist() if np.ndim(q) else float(levels[0]),
+            "q": plain_levels(q, levels),
             "n_jitters": n_jitters,
             "rng": seed,
         }

@@ -20,8 +20,6 @@ from ...solvers.quantile.jittered import excess
 from ...solvers.quantile.quality import FitQuality, fit_quality
 from ..quantreg.coefficients import QuantileCoefficients
 
-_FEW_BEYOND = 5
-
 
 class QuantRegCountsResults(QuantileCoefficients):
     """A fitted quantile regression for counts, at one level or several.
@@ -162,10 +160,5 @@ class QuantRegCountsResults(QuantileCoefficients):
             "Coefficients act on log(Q − q), where Q is the quantile of the count plus a uniform "
             "jitter. The quality of the fit is that of the predicted whole numbers."
         ]
-        beyond = self.nobs * np.minimum(self.levels, 1 - self.levels)
-        if len(rough := self.levels[beyond < _FEW_BEYOND * self.estimates["kept"].sum()]):
-            notes.append(
-                f"Standard errors are rough at q = {', '.join(f'{q:.10g}' for q in rough)}, where "
-                f"fewer than {_FEW_BEYOND} rows a coefficient lie beyond the fit."
-            )
+        notes += self._few_beyond_note(self.nobs - self.df_resid)
         return notes + self._unbounded_note() + self._lone_note() + super()._notes()

@@ -11,7 +11,7 @@ from statsmodels.genmod import families, generalized_linear_model
 from statsmodels.genmod.generalized_linear_model import GLM, GLMResultsWrapper
 from statsmodels.tools.sm_exceptions import DomainWarning
 
-from ..export import MarginalEffects
+from ..export import MarginalEffects, labelled_data, name_covariance
 from ..model import total_offset
 from .specification import STATSMODELS_FAMILIES
 
@@ -28,8 +28,7 @@ def to_statsmodels(result: Any) -> GLMResultsWrapper:
     """Return statsmodels results with our coefficients, covariance and likelihood."""
     sample, kept = result.sample, result._kept
     rows, roles = sample.rows, sample.rows.roles
-    exog = pd.DataFrame(rows.exog["mean"][:, kept], rows.index, result._labels[kept], copy=True)
-    endog: Any = pd.Series(rows.y, rows.index, name=sample.response.name, copy=True)
+    endog, exog = labelled_data(sample, rows.y, kept)
     if "trials" in roles:
         endog = pd.concat([endog, (roles["trials"] - endog).rename("failures")], axis=1)
     arrays = {name: roles.get(name) for name in ("exposure", "var_weights", "freq_weights")}
@@ -48,8 +47,8 @@ def to_statsmodels(result: Any) -> GLMResultsWrapper:
     model.df_model, model.df_resid = result.df_model, result.df_resid
     uses_t = bool(np.isfinite(result._reference_df))
     exported = GLMResults(model, params, covariance / (scale or 1.0), scale, use_t=uses_t)
-    exported.cov_params_default, exported.cov_type = covariance, result.cov_type
-    exported.cov_kwds = {"description": f"Covariance ({result.cov_type}) from qreg_toolkit."}
+    exported.cov_params_default = covariance
+    name_covariance(exported, result.cov_type)
     exported.method, exported.converged = "Newton", result.converged
     exported.fit_history = {"iteration": result.estimates["iterations"]}
     for name in ("llf", "aic", "deviance", "pearson_chi2"):

@@ -19,9 +19,9 @@ from ...inference.hypotheses import HypothesisTest, critical_value
 from ...solvers.blocks import ArrayRows, Block, total
 from ...solvers.glm import Family
 from ...solvers.glm.passes import linear_predictor, row_terms
+from ...solvers.gram import quadratic_forms
 from ..base import Results
 from ..model import row_arrays, total_offset
-from ..smooth_terms import without_bases
 from .likelihood_ratio import likelihood_ratio
 from .statistics import GLMStatistics
 from .uncertainty import mixed_quantiles, plausible_spreads
@@ -254,7 +254,7 @@ class GLMResults(GLMStatistics, Results):
         return [*facts, ("Converged", "yes" if self.converged else "no")]
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
-        linear = without_bases(self._coefficient_table(), self.sample.parts["mean"])
+        linear = self._coefficient_table().drop(self.sample.parts["mean"].basis_names)
         return [("", linear)] * bool(len(linear)) + self._smooth_tables()
 
     def _notes(self) -> list[str]:
@@ -307,7 +307,7 @@ def _sum_coverage(block: Block, family: Family, coefficients: Floats) -> tuple[f
 
 def _errors_of(block: Block, basis: Floats, covariance: Floats) -> Floats:
     whitened = basis.T @ block.exog.T
-    return np.sqrt(np.maximum(np.einsum("ji,ji->i", covariance @ whitened, whitened), 0.0))
+    return np.sqrt(np.maximum(quadratic_forms(whitened.T, covariance), 0.0))
 
 
 def _roots_of(block: Block, family: Family, coefficients: Floats, term: str) -> Floats:

@@ -8,13 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...arguments import Floats, Integers, Seed, as_generator, check_count, check_levels
+from ...arguments import (
+    Floats,
+    Integers,
+    Seed,
+    as_generator,
+    check_count,
+    check_flag,
+    check_levels,
+    fixed_seed,
+    plain_levels,
+)
 from ...design import Sample
 from ...errors import InputError
 from ...parallel import parallel_map
 from ...solvers.blocks import ArrayRows, RowSource
+from ...solvers.folds import shuffled_folds
 from ...solvers.quantile.lasso import Lasso
-from ..model import Model, total_offset
+from ...solvers.quantile.quality import check_loss
+from ..model import Model, response_less_offset
 from .results import QuantRegLassoResults, check_penalties
 
 _PATH_LENGTH = 30
@@ -88,8 +100,7 @@ class QuantRegLasso(Model):
 
     def _validate(self) -> None:
         self.sample.require_in_memory("The lasso")
-        if not isinstance(standardize := self.options["standardize"], bool | np.bool_):
-            raise InputError(f"standardize must be True or False, not {standardize!r}.")
+        check_flag(self.options["standardize"], "standardize")
         if smooths := self.sample.parts["mean"].smooths:
             raise InputError(
                 f"The lasso cannot take {smooths[0].term}, which needs a penalty of its own. "
@@ -102,9 +113,7 @@ class QuantRegLasso(Model):
 
     @cached_property
     def _endog(self) -> Any:
-        rows: Any = self.sample.rows
-        offset = total_offset(rows)
-        return rows.y if offset is None else rows.y - offset
+        return response_less_offset(self.sample.rows)
 
     @cached_property
     def _weights(self) -> Floats:
@@ -155,13 +164,13 @@ class QuantRegLasso(Model):
         -------
         QuantRegLassoResults
         """
-        levels, generator = check_levels(q), as_generator(rng)
+        levels = check_levels(q)
         given: Any = None if penalty is None else check_penalties(penalty)
         options: dict[str, Any] = {
-            "q": levels.tolist() if np.ndim(q) else float(levels[0]),
+            "q": plain_levels(q, levels),
             "penalty": None if penalty is None else given.reshape(np.shape(penalty)).tolist(),
             "cv": check_count(cv, "cv", least=2),
-            "rng": int(rng if isinstance(rng, int | np.integer) else generator.integers(2**53)),
+            "rng": fixed_seed(rng),
         }
         if isinstance(options["penalty"], float):
             estimates = {"penalties": np.full(len(levels), options["penalty"])}
@@ -182,7 +191,7 @@ class QuantRegLasso(Model):
                 f"cv={count} needs at least {count} {'groups' if 'groups' in roles else 'rows'}, "
                 f"but there are only {n_units}. Lower cv, or give a penalty."
             )
-        return as_generator(options["rng"]).permutation(n_units)[units] % count
+        return shuffled_folds(n_units, count, as_generator(options["rng"]))[units]
 
     def _cross_validate(self, levels: Floats, grids: Floats, folds: Integers) -> dict[str, Any]:
         """Score levels × penalties `grids`; each fold is standardised without its own rows."""
@@ -194,7 +203,7 @@ class QuantRegLasso(Model):
             for q, grid in zip(levels, grids, strict=True):
                 path = solver.solve((q, penalty) for penalty in grid)
                 residuals = self._endog[held] - path @ exog[held].T
-                losses.append((residuals * (q - (residuals < 0))) @ weights[held])
+                losses.append(check_loss(residuals, q) @ weights[held])
             return losses
 
         sizes = np.bincount(folds, weights)

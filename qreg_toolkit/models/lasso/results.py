@@ -59,10 +59,6 @@ class QuantRegLassoResults(QuantileCurves):
         return super().__getattribute__(name)
 
     @property
-    def _terms(self) -> pd.Index:
-        return pd.Index(self.sample.parts["mean"].names)
-
-    @property
     def params(self) -> Any:
         """The estimates, in the columns' own units; exactly 0 for those that were left out."""
         table = pd.DataFrame(self.estimates["coefficients"].T, self._terms, self.levels, copy=True)

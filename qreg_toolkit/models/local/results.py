@@ -11,6 +11,7 @@ import pandas as pd
 
 from ...arguments import Booleans, Floats
 from ...design import Rows
+from ...design.rows import with_gaps
 from ...design.variables import predictor_variables
 from ...distributions import Distribution, with_missing_rows
 from ...errors import InputError, warn
@@ -92,12 +93,7 @@ class LocalResults(Results):
 
     def _answer(self, rows: Rows, compute: Callable[[Places], Floats]) -> Floats:
         queries, filled = self._queries(rows)
-        values = compute(queries)
-        if filled is None:
-            return values
-        spread = np.full((len(filled), *values.shape[1:]), np.nan)
-        spread[filled] = values
-        return spread
+        return with_gaps(compute(queries), filled)
 
     def _predict(self, rows: Rows) -> Floats:
         return self._answer(rows, self._estimator.mean)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arguments import Integers, suggest
+from ...arguments import Integers
 from ...design.variables import Variable
 from ...errors import InputError
 from ...solvers.neighbours import Places, common_scale
+from ...wording import suggest
 
 # Another level adds this to a squared distance: the average for two rows of a scaled number.
 MISMATCH = 2.0

@@ -9,6 +9,7 @@ import numpy as np
 from ...arguments import Floats
 from ...errors import InputError
 from ...solvers.neighbours import Places
+from ...solvers.quantile.quality import check_loss
 from .estimator import Estimator
 
 LEVELS = np.arange(0.05, 1, 0.1).round(2)
@@ -36,8 +37,7 @@ def score_sizes(estimator: Estimator) -> tuple[list[int], list[float]]:
     losses: list[float] = []
     while True:
         trial = replace(estimator, window=replace(estimator.window, k=k))
-        misses = y - trial.quantiles(queries, LEVELS)
-        loss = (misses * (LEVELS - (misses < 0))).mean(axis=1)
+        loss = check_loss(y - trial.quantiles(queries, LEVELS), LEVELS).mean(axis=1)
         sizes.append(k)
         losses.append(float(np.average(loss, weights=weights)))
         best = min(losses)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from statsmodels.regression import linear_model
 from statsmodels.regression.linear_model import WLS, RegressionResultsWrapper
 
-from ..export import MarginalEffects
+from ..export import MarginalEffects, labelled_data, name_covariance
+from ..model import response_less_offset
 
 
 class RegressionResults(MarginalEffects, linear_model.RegressionResults):
@@ -23,8 +23,7 @@ def to_statsmodels(result: Any) -> RegressionResultsWrapper:
     """
     sample, kept = result.sample, result._kept
     rows = sample.rows
-    exog = pd.DataFrame(rows.exog["mean"][:, kept], rows.index, result._labels[kept], copy=True)
-    endog = pd.Series(rows.y - result.model.offset("mean"), rows.index, name=sample.response.name)
+    endog, exog = labelled_data(sample, response_less_offset(rows), kept)
     weights = rows.roles.get("weights", 1.0) * np.ones(len(rows))
     if result.estimates["joint"]:
         weights /= result._scale(rows) ** 2
@@ -33,8 +32,8 @@ def to_statsmodels(result: Any) -> RegressionResultsWrapper:
     covariance = result._covariance[np.ix_(kept, kept)]
     exported = RegressionResults(model, result._coefficients[kept], covariance, use_t=True)
     exported.normalized_cov_params = covariance / exported.scale
-    exported.cov_params_default, exported.cov_type = covariance, result.cov_type
-    exported.cov_kwds = {"description": f"Covariance ({result.cov_type}) from qreg_toolkit."}
+    exported.cov_params_default = covariance
+    name_covariance(exported, result.cov_type)
     exported.df_resid_inference = result._reference_df
     if hasattr(result, "llf"):
         exported._cache.update(llf=result.llf, aic=result.aic, bic=result.bic)

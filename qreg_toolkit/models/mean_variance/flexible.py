@@ -20,8 +20,9 @@ from ...arguments import Floats, Integers
 from ...design import Rows, Sample
 from ...errors import EstimationError, InputError
 from ...solvers.blocks import ArrayRows
+from ...solvers.folds import others, shuffled_folds
 from ...solvers.glm import fit_glm, make_family
-from ...solvers.mean_variance.smoothers import Smoother, choose_k, has_few_rows, others
+from ...solvers.mean_variance.smoothers import Smoother, choose_k, has_few_rows
 from ...solvers.whitening import whiten
 
 LEAST_ROWS = 10
@@ -79,7 +80,7 @@ class Learner:
         groups = self.sample.rows.roles.get("groups", np.arange(n_rows))
         if (n_groups := int(groups.max()) + 1) < 2:
             raise InputError("Out-of-fold residuals need at least two groups, but there is one.")
-        fold_of = (generator.permutation(n_groups) % self.n_folds)[groups]
+        fold_of = shuffled_folds(n_groups, self.n_folds, generator)[groups]
         order = generator.permutation(n_rows)
         return [order[fold_of[order] == fold] for fold in range(min(self.n_folds, n_groups))]
 

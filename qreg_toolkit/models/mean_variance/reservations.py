@@ -8,11 +8,9 @@ import numpy as np
 
 from ...arguments import Booleans, Floats, Integers
 from ...design import Sample
-from ...design.columns import count_rows
 from ...errors import ConvergenceWarning, warn
 from ...solvers.mean_variance import Designs, Fit
-
-_MOST_NAMED = 5
+from ...wording import count_rows, name_some
 
 
 def unidentified(to_original: Floats, hidden: Floats) -> Booleans:
@@ -30,8 +28,8 @@ def warn_about(model: Any, designs: Designs, fit: Fit) -> None:
         ]
         warn(
             f"The variance is not identified for {_describe(sample, fit.unknown)}: the mean fits "
-            f"exactly there, as in a group of one row. Shown as NaN: {_some(terms)}. Predictions "
-            "there use the typical variance."
+            f"exactly there, as in a group of one row. Shown as NaN: {name_some(terms)}. "
+            "Predictions there use the typical variance."
         )
     if len(fit.flat) and fit.converged:
         warn(
@@ -65,10 +63,5 @@ def _describe(sample: Sample, rows: Integers) -> str:
             levels += [
                 f"{name} = {level!r}" for level, n in counts.items() if 0 < n == sizes[level]
             ]
-    labels = f"row{'s' * (len(rows) > 1)} {_some([str(label) for label in frame.index[rows]])}"
-    return f"{_some(levels)} ({labels})" if levels else labels
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    labels = f"row{'s' * (len(rows) > 1)} {name_some([str(label) for label in frame.index[rows]])}"
+    return f"{name_some(levels)} ({labels})" if levels else labels

@@ -27,7 +27,7 @@ from ...solvers.mean_variance.laws import LAWS
 from ...solvers.mean_variance.likelihood import likelihood_sums
 from ...solvers.mean_variance.stages import with_residuals
 from ..base import Results
-from ..smooth_terms import SmoothPart, SmoothTerms, curve_df, without_bases
+from ..smooth_terms import SmoothPart, SmoothTerms, curve_df
 from .estimates import PartCoefficients, from_estimates
 from .flexible import predict_log_variance
 from .wording import describe_fit, describe_parts, describe_scales, notes_on
@@ -317,16 +317,13 @@ class MeanVarianceResults(Results, SmoothTerms):
         """Schwarz's information criterion."""
         return -2 * self.llf + math.log(self.nobs) * self.n_parameters
 
-    def _fit_statistics(self) -> dict[str, float]:
-        return {"Log-likelihood": self.llf, "AIC": self.aic} if hasattr(self, "llf") else {}
-
     def _facts(self) -> list[tuple[str, Any]]:
         return describe_fit(self)
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
         titles = describe_parts(self)
         tables = [
-            (titles[name], without_bases(part._coefficient_table(), self.sample.parts[name]))
+            (titles[name], part._coefficient_table().drop(self.sample.parts[name].basis_names))
             for name, part in self._coefficient_parts.items()
         ]
         return [(title, table) for title, table in tables if len(table)] + self._smooth_tables()

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...arguments import Booleans, Floats
+from ...wording import list_levels
 from ..coefficients import Coefficients
 from .curves import QuantileCurves
+
+_FEW_BEYOND = 5
 
 
 class QuantileCoefficients(QuantileCurves, Coefficients):
     """Labels the coefficients of a quantile fit by level and term."""
-
-    @cached_property
-    def _terms(self) -> pd.Index:
-        return pd.Index(self.sample.parts["mean"].names)
 
     @property
     def _labels(self) -> pd.Index:
@@ -45,6 +43,17 @@ class QuantileCoefficients(QuantileCurves, Coefficients):
         if not self._several:
             table.insert(0, "q", self.q)
         return table
+
+    def _rough_note(self, rough: Booleans, reason: str) -> list[str]:
+        """Return the sentence that says at which levels the standard errors are rough, if any."""
+        listed = list_levels(self.levels[rough])
+        return [f"Standard errors are rough at q = {listed}, where {reason}."] if listed else []
+
+    def _few_beyond_note(self, rank: int) -> list[str]:
+        few = self.nobs * np.minimum(self.levels, 1 - self.levels) < _FEW_BEYOND * rank
+        return self._rough_note(
+            few, f"fewer than {_FEW_BEYOND} rows a coefficient lie beyond the fit"
+        )
 
     def _coefficient_tables(self) -> list[tuple[str, pd.DataFrame]]:
         """Return a titled table of coefficients for each level."""

@@ -14,7 +14,7 @@ from ...distributions import Blockwise, Distribution, QuantileGrid
 from ...solvers.blocks import ArrayRows
 from ...solvers.quantile.quality import FitQuality, exact_residuals, fit_quality
 from ..base import Results
-from ..model import total_offset
+from ..model import response_less_offset, total_offset
 
 _LOWER_GRID = np.array([0.001, 0.002, 0.005, *np.arange(1, 50) / 100])
 # Sets of levels whose coefficients are remembered.
@@ -36,6 +36,10 @@ class QuantileCurves(Results):
     def q(self) -> Any:
         """The fitted level, or the list of them if a sequence was given."""
         return self.levels.tolist() if self._several else float(self.levels[0])
+
+    @cached_property
+    def _terms(self) -> pd.Index:
+        return pd.Index(self.sample.parts["mean"].names)
 
     @property
     def _several(self) -> bool:
@@ -105,8 +109,7 @@ class QuantileCurves(Results):
         )
 
     def _residuals(self, rows: Rows) -> Floats:
-        offset = total_offset(rows)
-        source = ArrayRows(rows.exog["mean"], endog=rows.y if offset is None else rows.y - offset)
+        source = ArrayRows(rows.exog["mean"], endog=response_less_offset(rows))
         values = np.concatenate(source.map(exact_residuals, self.estimates["coefficients"]))
         return values if self._several else values[:, 0]
 

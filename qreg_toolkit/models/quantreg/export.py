@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from statsmodels.regression import quantile_regression
 from statsmodels.regression.linear_model import RegressionResultsWrapper
 
 from ...errors import InputError
-from ..export import MarginalEffects
-from ..model import total_offset
+from ..export import MarginalEffects, labelled_data, name_covariance
+from ..model import response_less_offset
 
 
 class QuantRegResults(MarginalEffects, quantile_regression.QuantRegResults):
@@ -28,12 +27,8 @@ class QuantRegResults(MarginalEffects, quantile_regression.QuantRegResults):
 def to_statsmodels(result: Any, position: int) -> RegressionResultsWrapper:
     """Return the level at `position`, without aliased columns and with any offset taken off y."""
     rows, kept = result.sample.rows, np.asarray(result.estimates["kept"])
-    offset = total_offset(rows)
-    exog = pd.DataFrame(rows.exog["mean"][:, kept], rows.index, result._terms[kept], copy=True)
-    endog = rows.y - (0 if offset is None else offset)
-    model = quantile_regression.QuantReg(
-        pd.Series(endog, rows.index, name=result.sample.response.name), exog
-    )
+    endog, exog = labelled_data(result.sample, response_less_offset(rows), kept)
+    model = quantile_regression.QuantReg(endog, exog)
     model.rank = int(kept.sum())
     model.df_model, model.df_resid = model.rank - model.k_constant, result.df_resid
 
@@ -43,8 +38,8 @@ def to_statsmodels(result: Any, position: int) -> RegressionResultsWrapper:
     covariance[~known, ~known] = np.nan
     params = result.estimates["coefficients"][position, kept]
     exported = QuantRegResults(model, params, covariance, use_t=True)
-    exported.q, exported.cov_type = float(result.levels[position]), result.cov_type
-    exported.cov_kwds = {"description": f"Covariance ({result.cov_type}) from qreg_toolkit."}
+    exported.q = float(result.levels[position])
+    name_covariance(exported, result.cov_type)
     exported.df_resid_inference = result._reference_df
     # Each row has a density of its own, so no one number stands for these.
     exported.sparsity = exported.bandwidth = np.nan

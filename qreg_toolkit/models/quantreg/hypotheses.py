@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arguments import Floats, check_probability, suggest
+from ...arguments import Floats, check_probability
 from ...errors import InputError
 from ...inference.hypotheses import HypothesisTest
 from ...inference.quantile.wald import f_test, row_space
 from ...solvers.blocks import Block
+from ...wording import list_levels, suggest
 from ..model import total_offset
 from .coefficients import Interquantile
 from .uncertainty import QuantileUncertainty
@@ -87,12 +88,8 @@ class QuantileHypotheses(QuantileUncertainty):
         steps = np.diff(np.diff(covariance.reshape(estimates.shape * 2), axis=0), axis=2)
         count = len(differences)
         df = self.nobs * len(self.levels) - count if self.n_clusters is None else self._reference_df
-        hypothesis = f"Equal slopes at q = {self._listed_levels} ({self.cov_type} covariance)"
+        hypothesis = f"Equal slopes at q = {list_levels(self.levels)} ({self.cov_type} covariance)"
         return f_test(hypothesis, differences, steps.reshape(count, count), df)
-
-    @property
-    def _listed_levels(self) -> str:
-        return ", ".join(f"{q:.10g}" for q in self.levels)
 
     def interquantile(self, low: float = 0.25, high: float = 0.75) -> Interquantile:
         """Estimate β(high) − β(low): how each term moves the spread between two quantiles.
@@ -132,9 +129,8 @@ class QuantileHypotheses(QuantileUncertainty):
             ``statistic`` in F form, ``pvalue``, ``df`` and ``df_denom``.
         """
         estimates, covariance = self._contrasted(self._beyond(restricted))
-        hypothesis = (
-            f"The smaller model is enough at q = {self._listed_levels} ({self.cov_type} covariance)"
-        )
+        levels = list_levels(self.levels)
+        hypothesis = f"The smaller model is enough at q = {levels} ({self.cov_type} covariance)"
         return f_test(hypothesis, estimates.ravel(), covariance, self._reference_df)
 
     def _beyond(self, restricted: Any) -> Floats:

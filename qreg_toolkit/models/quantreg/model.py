@@ -5,10 +5,17 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ...arguments import Floats, Seed, as_generator, check_choice, check_count, check_levels
+from ...arguments import (
+    Floats,
+    Seed,
+    check_choice,
+    check_count,
+    check_levels,
+    fixed_seed,
+    plain_levels,
+)
 from ...design import Sample
 from ...errors import InputError, UnknownKeywordError
 from ...inference.quantile.bootstrap import BOOT_METHODS
@@ -83,7 +90,7 @@ class QuantileModel(Model):
         levels = check_levels(q)
         check_choice(method, "method", ("exact", "statsmodels"))
         options = {
-            "q": levels.tolist() if np.ndim(q) else float(levels[0]),
+            "q": plain_levels(q, levels),
             "method": method,
             **self._covariance_options(cov_type, boot_method, n_boot, rng),
         }
@@ -112,11 +119,8 @@ class QuantileModel(Model):
         boot_method = "pairs" if boot_method is None else boot_method
         if check_choice(boot_method, "boot_method", BOOT_METHODS) == "wild" and grouped:
             raise InputError('The wild bootstrap cannot allow for groups. Use "exponential".')
-        n_boot = check_count(DEFAULT_DRAWS if n_boot is None else n_boot, "n_boot", least=2)
-        if n_boot > MAX_DRAWS:
-            raise InputError(f"n_boot must be at most {MAX_DRAWS:,}, not {n_boot:,}.")
-        generator = as_generator(rng)
-        seed = int(rng if isinstance(rng, int | np.integer) else generator.integers(2**53))
+        n_boot = DEFAULT_DRAWS if n_boot is None else n_boot
+        n_boot, seed = check_count(n_boot, "n_boot", least=2, most=MAX_DRAWS), fixed_seed(rng)
         return {"cov_type": cov_type, "boot_method": boot_method, "n_boot": n_boot, "rng": seed}
 
     @cached_property

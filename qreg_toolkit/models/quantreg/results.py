@@ -11,14 +11,12 @@ from numpy.typing import ArrayLike
 
 from ...arguments import check_probability
 from ...errors import InputError
-from .coefficients import QuantileCoefficients
 from .hypotheses import QuantileHypotheses
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["QuantRegResults", "QuantileCoefficients"]
 
 _METHODS = {
     "adaptive": "a sandwich with a local density window, corrected for small samples",
@@ -30,7 +28,6 @@ _METHODS = {
 }
 _PLOTTED_LEVELS = np.arange(2, 19) / 20
 _FEW_CLUSTERS = 30
-_FEW_BEYOND = 5
 
 
 class QuantRegResults(QuantileHypotheses):
@@ -63,23 +60,13 @@ class QuantRegResults(QuantileHypotheses):
 
     def _reservations(self) -> list[str]:
         """Return what makes the standard errors less than trustworthy."""
-        levels, rank, notes = self.levels, self.nobs - self.df_resid, []
+        notes = []
         if "groups" in self.sample.role_columns and self.n_clusters is None:
             notes.append(f"cov_type={self.cov_type!r} ignores the groups.")
         if self.n_clusters is not None and self.n_clusters <= _FEW_CLUSTERS:
             notes.append(f"With {self.n_clusters} clusters, intervals tend to be too narrow.")
-        beyond = self.nobs * np.minimum(levels, 1 - levels)
-        for affected, reason in (
-            (
-                beyond < _FEW_BEYOND * rank,
-                f"fewer than {_FEW_BEYOND} rows a coefficient lie beyond",
-            ),
-            (self._process.tied, "many tied responses lie on"),
-        ):
-            if affected.any():
-                listed = ", ".join(f"{q:.10g}" for q in levels[affected])
-                notes.append(f"Standard errors are rough at q = {listed}, where {reason} the fit.")
-        return notes
+        notes += self._few_beyond_note(self.nobs - self.df_resid)
+        return notes + self._rough_note(self._process.tied, "many tied responses lie on the fit")
 
     def plot_coefficients(
         self,

@@ -17,7 +17,7 @@ from ...inference.quantile.rows import Process
 from ...inference.quantile.smooth import smooth_sandwich
 from ...parallel import single_threaded_blas
 from ...solvers.quantile.smooth import SmoothQuantileSolver, choose_l1_penalties
-from ..smooth_terms import SmoothPart, SmoothTerms, curve_df, without_bases
+from ..smooth_terms import SmoothPart, SmoothTerms, curve_df
 from .model import QuantileModel
 from .results import QuantRegResults
 
@@ -112,10 +112,8 @@ class SmoothQuantileResults(QuantRegResults, SmoothTerms):
         return self.estimates["coefficients"][k], covariance, self._reference_df
 
     def _coefficient_tables(self) -> list[tuple[str, pd.DataFrame]]:
-        terms = self.sample.parts["mean"]
-        linear = [
-            (name, without_bases(rows, terms)) for name, rows in super()._coefficient_tables()
-        ]
+        bases = self.sample.parts["mean"].basis_names
+        linear = [(name, rows.drop(bases)) for name, rows in super()._coefficient_tables()]
         return [(name, table) for name, table in linear if len(table)] + self._smooth_tables()
 
     def _notes(self) -> list[str]:
@@ -138,8 +136,8 @@ class SmoothQuantileResults(QuantRegResults, SmoothTerms):
     def plot_coefficients(self, terms: str | Sequence[str] | None = None, **options: Any) -> Figure:
         """Plot the linear terms over the levels, as for a linear fit."""
         if terms is None:
-            kept = pd.DataFrame({"kept": self.estimates["kept"]}, self._terms)
-            terms = list(without_bases(kept, self.sample.parts["mean"]).query("kept").index)
+            kept = self._terms[self.estimates["kept"]]
+            terms = list(kept.difference(self.sample.parts["mean"].basis_names, sort=False))
         return super().plot_coefficients(terms, **options)
 
     def _beyond(self, restricted: Any) -> Floats:

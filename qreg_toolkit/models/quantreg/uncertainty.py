@@ -20,6 +20,7 @@ from ...inference.quantile.rank import rank_limits
 from ...inference.quantile.rows import Process
 from ...inference.quantile.wald import simultaneous_critical
 from ...parallel import single_threaded_blas
+from ...wording import name_some
 from .coefficients import QuantileCoefficients
 
 INTERVALS = ("wald", "simultaneous", "percentile", "rank", "rank_nid")
@@ -133,7 +134,7 @@ class QuantileUncertainty(QuantileCoefficients):
             for smooth in self.sample.parts["mean"].smooths:
                 counts[smooth.slice] = np.inf  # A penalty ties each coefficient to its neighbours.
             if names := [repr(name) for name in self._terms[counts < 3]]:
-                listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+                listed = name_some(names, 3)
                 messages.append(
                     f"The clustered standard errors of {listed} rest in effect on fewer than "
                     "three clusters, as a cluster's own dummy does, and may be far too small."

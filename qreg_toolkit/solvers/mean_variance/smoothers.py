@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from ...arguments import Floats, Integers
+from ..folds import others
 from ..neighbours import local_means
 
 SMOOTHERS = ("loess", "knn")
@@ -103,13 +104,6 @@ def choose_k(
 def has_few_rows(n_rows: int) -> bool:
     """Say whether leaving out one row at a time is cheap for every k."""
     return n_rows <= _FEW_ROWS
-
-
-def others(fold: Integers, n_rows: int) -> Integers:
-    """Return the rows that are not in a fold."""
-    kept = np.ones(n_rows, dtype=bool)
-    kept[fold] = False
-    return np.flatnonzero(kept)
 
 
 def _cells(points: Floats, size: int) -> Integers:

@@ -14,7 +14,7 @@ from ...errors import EstimationError
 from ..blocks import Block, total
 from ..glm import make_family
 from ..glm.smooth import fit_smooth_glm
-from ..gram import weighted_gram
+from ..gram import quadratic_forms, weighted_gram
 from ..smooth.curves import Curve
 from ..smooth.reml import Quadratic, choose_penalties, starting_penalties
 from .designs import ByPart, Designs, case_weights, design, positions, predictor
@@ -141,10 +141,6 @@ def with_residuals(
 def _sum_squared_weights(block: Block, penalised: bool) -> Any:
     plain = "weights" not in block.arrays and not penalised
     return 0.0 if plain else weighted_gram(block, case_weights(block) ** 2)
-
-
-def quadratic_forms(exog: Floats, matrix: Floats) -> Floats:
-    return np.einsum("ji,ji->i", matrix @ exog.T, exog.T)
 
 
 def _corrected_residuals(

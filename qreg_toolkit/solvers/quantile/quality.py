@@ -25,6 +25,11 @@ class FitQuality(NamedTuple):
     crossings: int
 
 
+def check_loss(residuals: Floats, q: Floats | float) -> Floats:
+    """Return ρ_q of each residual, which is also called the pinball loss."""
+    return residuals * (q - (residuals < 0))
+
+
 def exact_residuals(block: Block, coefficients: Floats) -> Floats:
     """Return rows × levels residuals, with 0 for those that are only rounding."""
     return _residuals(block.exog, block["endog"], coefficients)[0]
