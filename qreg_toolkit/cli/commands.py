@@ -154,7 +154,7 @@ def fit(
     cov_type: Annotated[str | None, Option(help="The standard errors, such as nid or HC3.")] = None,
     alpha: Annotated[float, Option(help="CSV and JSON limits have level 1 - alpha.")] = 0.05,
     save: Annotated[
-        str | None, Option("--save", "-o", metavar="FILE", help="Save the fit, for predict.")
+        str | None, Option("--save", metavar="FILE", help="Save the fit, for predict.")
     ] = None,
     format: Output = Format.text,
 ) -> None:

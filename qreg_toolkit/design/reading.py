@@ -304,6 +304,9 @@ def _tidy(header: list[str], body: pd.DataFrame, given: Conventions) -> pd.DataF
     names = {j: name or f"column{j + 1}" for j, name in names.items() if name or filled[j].any()}
     counts = pd.Series(filled.to_numpy().sum(axis=1), body.index)
     rows = _without_footer(body, counts[counts > 0], len(names))
+    if len(names) == 1 and len(rows):
+        # In a lone column, an empty row is how a missing value is written.
+        rows = body.loc[rows[0] : rows[-1]].index
     body = (body if len(rows) == len(body) else body.loc[rows])[list(names)]
     _refuse_second_header(body)
     table = pd.DataFrame(convert_columns({j: body[j] for j in names}, names, given), copy=False)

@@ -87,7 +87,7 @@ def test_predict_from_a_saved_model(qreg, engel):
 
 
 def test_labels_stay_text_and_a_missing_prediction_is_null(qreg):
-    qreg("fit", "engel.csv", FORMULA, "-o", "fit.qreg")
+    qreg("fit", "engel.csv", FORMULA, "--save", "fit.qreg")
     pd.DataFrame({"=id": ["=1+1", "größe"], "income": [-5e3, None]}).to_csv("x.csv", index=False)
     arguments = ["predict", "fit.qreg", "x.csv", "--keep", "=id", "-q", "0.5"]
     assert re.fullmatch(r"'=id,0\.5\n'=1\+1,-2719\.\d+\ngröße,\n", qreg(*arguments).out)

@@ -226,3 +226,8 @@ def test_a_cell_merged_down_belongs_to_each_of_its_rows(tmp_path):
 def test_the_named_index_of_a_parquet_file_is_a_column(tmp_path):
     CLEAN.set_index("day").to_parquet(tmp_path / "t.parquet")
     assert read_table(tmp_path / "t.parquet")["day"].tolist() == CLEAN["day"].tolist()
+
+
+def test_a_gap_in_a_lone_column_is_a_missing_value(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n1.5\n\n2.5\n\n")
+    assert_frame_equal(read_table(tmp_path / "t.csv"), pd.DataFrame({"x": [1.5, np.nan, 2.5]}))

@@ -161,6 +161,12 @@ class MeanVariance(Model):
         if not self._has_likelihood or options["errors"] == "empirical":
             what = "A robust or flexible stage, like empirical errors,"
             sample.require_in_memory(what, 'Use formulas, with errors="t" for heavy tails.')
+        for part in ("variance", "skewness"):
+            if part in sample.formulas and sample.response.column in sample.parts[part].predictors:
+                raise InputError(
+                    f"The {part} formula uses the response, {sample.response.column!r}, which is "
+                    "not known when predicting. Use the mean's predictors instead."
+                )
         for part, name in (("mean", "k"), ("variance", "variance_k")):
             if options[name] is not None and options[part] not in SMOOTHERS:
                 raise InputError(f'{name}= needs {part}="loess" or {part}="knn".')

@@ -327,3 +327,9 @@ def test_curves_through_few_rows_warn_that_their_bands_are_narrow(options):
     assert "too narrow" in " ".join(str(few.summary()).split())
     many = qt.mean_variance("y ~ s(x)", data, **options).fit(iterate=True)
     assert "too narrow" not in " ".join(str(many.summary()).split())
+
+
+def test_the_variance_cannot_depend_on_the_response():
+    data = {"x": [1, 2, 3, 4, 5, 6], "y": [2, 1, 5, 3, 9, 4]}
+    with pytest.raises(qt.InputError, match="variance formula uses the response"):
+        qt.mean_variance("y ~ x", data, variance="~ log(y)")
