@@ -179,7 +179,7 @@ class GLMRegressor(_Linear):
         self.family, self.link, self.fit_intercept = family, link, fit_intercept
 
     def _fit_model(self, y: Floats, exog: Floats, weights: Floats | None) -> Any:
-        return GLM(y, exog, self.family, link=self.link, freq_weights=weights).fit()
+        return GLM(y, exog, self.family, link=self.link, weights=weights).fit()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

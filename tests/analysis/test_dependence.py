@@ -161,7 +161,7 @@ def test_the_plot_is_centred_red_below_zero_and_keeps_labels_literal():
         ("y ~ x", {"scale": "ranks"}, "Did you mean 'rank'"),
         ("y ~ x", {"bandwidth": (1, -1)}, "positive number"),
         ("y ~ x", {"bandwidth": (1, 1, 1)}, "a pair for"),
-        ("y ~ x", {"grid": 10**5}, "at most 1024"),
+        ("y ~ x", {"grid": 10**5}, "at most 1,024"),
         ("y ~ x", {"n_permutations": 9}, "as low as 0.05"),
     ],
 )

@@ -43,3 +43,11 @@ def test_what_is_wrong_for_a_survey_is_refused(survey):
         model.fit().test_nested(qt.glm("y ~ 1", survey, weights="w").fit())
     with pytest.raises(qt.InputError, match="not both"):
         qt.glm("y ~ x", survey, weights="w", freq_weights="w")
+
+
+def test_the_estimator_takes_its_sample_weight_as_sampling_weights(survey):
+    from qreg_toolkit.sklearn import GLMRegressor
+
+    fitted = GLMRegressor().fit(survey[["x"]], survey["y"], sample_weight=survey["w"])
+    expected = smf.wls("y ~ x", survey, weights=survey["w"]).fit(cov_type="HC3")
+    assert_allclose(fitted.results_.bse, expected.bse)
