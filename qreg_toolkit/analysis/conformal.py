@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from ..arguments import Floats, Integers, band_levels, check_choice, check_probability
 from ..design import Rows, as_frame
 from ..design.frames import align, column_names, select_columns
+from ..display.printing import Summarised
 from ..display.text import format_percent, format_value
 from ..errors import InputError
 from ..models.base import Results
@@ -68,7 +69,7 @@ def conformalize(
     return ConformalBands(result, as_frame(calibration), by, coverage, tails)
 
 
-class ConformalBands:
+class ConformalBands(Summarised):
     """A model's bands, corrected by its errors on calibration rows.
 
     Attributes
@@ -209,6 +210,17 @@ class ConformalBands:
 
         If the groups are a column that the model does not use, `at` chooses one of them; by default
         the largest is drawn.
+
+        Parameters
+        ----------
+        x, at, by, ax, points
+            As for a result's `plot_bands`.
+        coverage : float or sequence of float, optional
+            By default that given to `conformalize`.
+
+        Returns
+        -------
+        Axes
         """
         from ..display.bands import plot_bands
         from ..display.style import label_axes
@@ -252,12 +264,6 @@ class ConformalBands:
 
     def __repr__(self) -> str:
         return f"<Conformal bands of a {self.result.title}, calibrated on {self.nobs:,} rows>"
-
-    def __str__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
 
 
 class _InGroup:

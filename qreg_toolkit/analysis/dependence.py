@@ -18,6 +18,7 @@ from ..arguments import (
 )
 from ..design.variables import Variable, read_pair
 from ..display.dependence import Side, plot_dependence
+from ..display.printing import Summarised
 from ..errors import InputError
 from ..inference.independence import TEST_CELLS, independence_pvalue, significant_places
 from ..parallel import parallel_map, single_threaded_blas
@@ -116,7 +117,7 @@ class _Axis:
             self.labels = pd.to_datetime(self.labels, unit="D").round("ms")
 
 
-class DependenceMap:
+class DependenceMap(Summarised):
     """A map of log[p(y | x) / p(y)], with a test of independence that runs on first use.
 
     Attributes

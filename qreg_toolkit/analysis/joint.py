@@ -198,6 +198,12 @@ class Joint:
     def sample(self, n: int, *, rng: Seed = None) -> pd.DataFrame:
         """Draw `n` pairs from two uniforms: X = Q_X(U₁), then Y = Q(U₂ | X).
 
+        Parameters
+        ----------
+        n : int
+        rng : int or Generator, optional
+            The source of randomness.
+
         Returns
         -------
         DataFrame

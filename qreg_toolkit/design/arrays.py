@@ -124,30 +124,20 @@ class ArraySample(Sample):
     def read(
         cls,
         endog: Any,
-        designs: Mapping[str, Any],
+        design: Any,
         roles: Mapping[str, Any],
         missing: str,
         binary_response: bool,
         outcomes: Any = None,
     ) -> ArraySample:
         check_choice(missing, "missing", ("drop", "raise"))
-        exog: dict[str, Floats] = {}
-        names, gaps, index = {}, {}, None
-        for part, design in designs.items():
-            label = "exog" if part == "mean" else f"{part}_exog"
-            values, names[part], own_index = _read_design(design, label)
-            if values.shape[1] == 0 and len(values):
-                raise InputError(f"{label} has no columns.")
-            if exog and len(values) != len(exog["mean"]):
-                raise InputError(f"{label} and exog must have the same number of rows.")
-            if index is not None and own_index is not None and not own_index.equals(index):
-                raise InputError(f"{label} and exog must have the same index.")
-            index = own_index if index is None else index
-            exog[part], finite = _copy_columnwise(values)
-            if not finite:
-                gaps[label] = ~_complete_rows(exog[part], label)
+        values, names, index = _read_design(design, "exog")
+        if values.shape[1] == 0 and len(values):
+            raise InputError("exog has no columns.")
+        matrix, finite = _copy_columnwise(values)
+        exog, gaps = {"mean": matrix}, {} if finite else {"exog": ~_complete_rows(matrix, "exog")}
         given = {
-            "names": names,
+            "names": {"mean": names},
             "response": "y",
             "role_columns": {},
             "constants": {},
@@ -221,7 +211,7 @@ class ArraySample(Sample):
 
     def _as_named_frame(self, data: Any) -> pd.DataFrame:
         """Return new data with the sample's column names, and its constant if that is left out."""
-        names = list(dict.fromkeys(name for terms in self.parts.values() for name in terms.names))
+        names = list(self.parts["mean"].names)
         if isinstance(data, Mapping) or hasattr(data, "columns") or isinstance(data, pd.Series):
             frame = as_frame(data)
             present = column_names(frame)
@@ -252,8 +242,8 @@ class ArraySample(Sample):
         require_role_columns(roles, {*column_names(frame), *constants})
         return select_columns(frame, [n for n in roles.values() if n not in constants]) | constants
 
-    def _design(self, frame: pd.DataFrame, part: str) -> pd.DataFrame:
-        names = self.parts[part].names
+    def _design(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = self.parts["mean"].names
         if column_names(frame) == names:
             return frame
         return pd.DataFrame(select_columns(frame, names), copy=False)
@@ -264,22 +254,19 @@ class ArraySample(Sample):
         is_matrix = (
             type(data) is np.ndarray and data.dtype.kind in "fiub" and data.shape[1:] == shape
         )
-        if is_matrix and len(self.rows.exog) == 1 and not wanted and not response:
-            designs, series, index = {"mean": data}, {}, None
+        if is_matrix and not wanted and not response:
+            design, series, index = data, {}, None
         else:
             frame = self._as_named_frame(data)
-            designs, index = {part: self._design(frame, part) for part in self.parts}, frame.index
+            design, index = self._design(frame), frame.index
             series = self._select(frame, wanted)
             series |= select_columns(frame, [self.response.name] * response)
-        exog, marks = {}, {}
-        for part, design in designs.items():
-            exog[part], finite = _copy_columnwise(_read_design(design, "data")[0])
-            if not finite:
-                complete = _complete_rows(exog[part], "The new data")
-                marks[f"({part} exog)"] = pd.Series(np.where(complete, 0, np.nan))
+        matrix, finite = _copy_columnwise(_read_design(design, "data")[0])
+        marks = {}
+        if not finite:
+            marks["(exog)"] = pd.Series(np.where(_complete_rows(matrix, "The new data"), 0, np.nan))
         columns, kept, _ = read_complete(series | marks)
-        if kept is not None:
-            exog = {part: take_rows(matrix, kept) for part, matrix in exog.items()}
+        exog = {"mean": matrix if kept is None else take_rows(matrix, kept)}
         name, others = self.response.name, {key: columns[key] for key in series}
         return Rows(
             exog,
@@ -296,7 +283,7 @@ class ArraySample(Sample):
         series = self._select(frame, self.role_columns)
         sample = self.read(
             select_columns(frame, [self.response.name])[self.response.name],
-            {part: self._design(frame, part) for part in self.parts},
+            self._design(frame),
             {role: series[name] for role, name in self.role_columns.items()},
             given["missing"],
             given["binary_response"],
@@ -344,8 +331,7 @@ class _Source:
         constant = next(ones, None)
         names = self.given["names"][part]
         if names is None:
-            letter = "x" if part == "mean" else "z"
-            names = [f"{letter}{j + 1}" for j in range(matrix.shape[1] - (constant is not None))]
+            names = [f"x{j + 1}" for j in range(matrix.shape[1] - (constant is not None))]
             if constant is not None:
                 names.insert(constant, "const")
         slices = {name: slice(j, j + 1) for j, name in enumerate(names)}

@@ -102,13 +102,9 @@ class Sample:
         roles: Mapping[str, Any] = _NOTHING,
         missing: str = "drop",
         binary_response: bool = False,
-        variance_exog: Any = None,
     ) -> Sample:
         """Take a response and a design as statsmodels does: no intercept is added."""
-        designs = (
-            {"mean": exog} if variance_exog is None else {"mean": exog, "variance": variance_exog}
-        )
-        return _array_sample().read(endog, designs, roles, missing, binary_response)
+        return _array_sample().read(endog, exog, roles, missing, binary_response)
 
     @staticmethod
     def from_state(state: Mapping[str, Any]) -> Sample:

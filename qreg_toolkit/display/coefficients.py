@@ -1,22 +1,27 @@
-"""Confidence bands: for coefficients over the levels, and for quantile curves along a predictor."""
+"""Coefficients with their confidence limits: over the levels, or side by side."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from ..arguments import Floats
-from .profile import Profile, across_categories, draw_curve
-from .style import BLUE, GREY, VERMILION, add_legend, colours, label_axes, new_axes, new_panels
-from .text import escape_plot, format_percent
+from .style import (
+    BLUE,
+    GREY,
+    VERMILION,
+    add_figure_legend,
+    label_axes,
+    new_panels,
+    panel_columns,
+    wrap_label,
+)
+from .text import format_percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-MAX_PANELS = 48
-_DASHES = ("-", "--", ":", "-.")
 
 
 def plot_coefficients(
@@ -27,7 +32,7 @@ def plot_coefficients(
     `table` is a tidy table over levels, with the simultaneous ``band_low`` and ``band_high``.
     """
     count, share = len(least_squares), format_percent(1 - alpha)
-    columns = 2 if count == 4 else 3 if count <= 9 else 4
+    columns = panel_columns(count, "coefficients")
     size = (5.2, 3.8) if count == 1 else (3.4, 2.8)
     figure, axes = new_panels(count, columns, size=size, figure=figure, sharex=True)
     for number, (term, mean) in enumerate(least_squares.items()):
@@ -48,56 +53,17 @@ def plot_coefficients(
             y="Coefficient" if number % columns == 0 else None,
             title=term,
         )
-    handles: list[Any] = [curve, line, (band, inner), band]
-    figure.legend(
-        handles,
-        ["Quantile regression", "Least squares", f"{share} pointwise", f"{share} simultaneous"],
-        loc="outside lower center" if figure.get_layout_engine() else "lower center",
-        ncols=2 if count == 1 else 4,
-        frameon=False,
-        fontsize="small",
-    )
+    labels = ["Quantile regression", "Least squares", f"{share} pointwise", f"{share} simultaneous"]
+    add_figure_legend(figure, [curve, line, (band, inner), band], labels, 2 if count == 1 else 4)
     return figure
 
 
-def draw_confidence(
-    ax: Axes | None,
-    profile: Profile,
-    levels: Floats,
-    curves: list[Floats],
-    alpha: float,
-    simultaneous: bool,
-    points: bool,
-) -> Axes:
-    """Draw each group's places × levels × (lower limit, estimate, upper limit)."""
-    from matplotlib.lines import Line2D
-    from matplotlib.patches import Patch
-
-    ax, grouped = new_axes(ax), profile.by is not None
-    # Colour tells the groups apart if there are any, and otherwise the levels.
-    styles: list[dict[str, Any]] = [
-        {"linestyle": _DASHES[k % len(_DASHES)], "color": GREY} if grouped else {"color": colour}
-        for k, colour in enumerate(colours(len(levels)))
-    ]
-    order = levels.argsort()[::-1]
-    with profile.drawing(ax, [values.reshape(len(values), -1) for values in curves], points):
-        for group, values in zip(profile.groups, curves, strict=True):
-            for k, style in zip(order, styles, strict=True):
-                x, (lower, middle, upper) = group.x, values[:, k].T
-                if profile.axis.levels is not None:
-                    (x, lower), upper = across_categories(profile, group, lower), upper.repeat(3)
-                colour = group.colour if grouped else style["color"]
-                ax.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0, zorder=1)
-                draw_curve(ax, profile, group, middle, False).set(**{**style, "color": colour})
-    entries: list[tuple[Any, str]] = [
-        (Line2D([], [], color=group.colour, linewidth=3), group.label)
-        for group in profile.groups
-        if grouped
-    ]
-    for k, style in zip(order, styles, strict=True):
-        entries.append((Line2D([], [], **style), f"q = {levels[k]:.10g}"))
-    kind = "simultaneous" if simultaneous else "pointwise"
-    patch = Patch(color=GREY, alpha=0.3, linewidth=0)
-    entries.append((patch, f"{format_percent(1 - alpha)} confidence, {kind}"))
-    add_legend(ax, [handle for handle, _ in entries], [escape_plot(text) for _, text in entries])
-    return ax
+def draw_estimates(ax: Axes, table: pd.DataFrame) -> None:
+    """Draw the rows of a ``tidy()`` table, each with its confidence interval."""
+    places = np.arange(len(table))
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.hlines(places, table["conf_low"], table["conf_high"], color=BLUE)
+    ax.plot(table["estimate"], places, "o", color=BLUE)
+    ax.set_yticks(places, [wrap_label(term, 28) for term in table["term"]])
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    label_axes(ax, x="Coefficient, with 95% interval")

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .predictor_axis import MAX_TICKS, check_column
+from .predictor_axis import check_column
 from .style import (
-    BLUE,
     GREY,
     MARKERS,
     PALE,
@@ -18,11 +17,13 @@ from .style import (
     characters_across,
     colours,
     label_axes,
+    mark_categories,
     new_axes,
+    new_figure,
     new_panels,
     wrap_label,
 )
-from .text import escape_plot, format_percent, format_value
+from .text import escape_plot, format_percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,11 +38,7 @@ def comparison_panels(
     """Return a figure, its axes for the models' bands, and those under them for the scores."""
     columns = 4 if n_models in (4, 7, 8) else min(n_models, 3)
     rows = -(-n_models // columns)
-    if figure is None:
-        import matplotlib.pyplot as plt
-
-        size = _PANEL[0] * max(columns, 3), _PANEL[1] * (rows + 1)
-        figure = plt.figure(figsize=size, layout="constrained")
+    figure = new_figure(figure, (_PANEL[0] * max(columns, 3), _PANEL[1] * (rows + 1)))
     halves: Any = figure.subfigures(2, 1, height_ratios=[rows, 1.1])
     above = new_panels(n_models, columns, figure=halves[0])[1]
     return figure, above, new_panels(n_scores, n_scores, figure=halves[1])[1]
@@ -104,6 +101,10 @@ def _add_models_legend(ax: Axes) -> None:
     add_legend(ax, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under, ncols=columns)
 
 
+def _percent_tick(share: float, _: Any) -> str:
+    return format_percent(round(share, 9) + 0.0)
+
+
 def _styles(count: int) -> list[dict[str, Any]]:
     return [
         {"color": colour, "marker": MARKERS[number % len(MARKERS)], "markersize": 4.5}
@@ -130,15 +131,12 @@ def draw_differences(ax: Axes | None, gaps: pd.DataFrame, score: str) -> Axes:
 
 def draw_levels(ax: Axes | None, losses: pd.DataFrame) -> Axes:
     """Draw models × levels pinball losses, relative to the lowest at each level."""
-    from matplotlib.ticker import FuncFormatter
 
     ax = new_axes(ax)
     excess = (losses / losses.min() - 1).sort_index(axis=1)
     for style, (name, line) in zip(_styles(len(losses)), excess.iterrows(), strict=True):
         ax.plot(line.index, line, label=escape_plot(name), linewidth=1.3, **style)
-    ax.yaxis.set_major_formatter(
-        FuncFormatter(lambda share, _: format_percent(round(share, 9) + 0.0))
-    )
+    ax.yaxis.set_major_formatter(_percent_tick)
     ax.set_xlim(0, 1)
     label_axes(ax, "Quantile level", "Loss above the lowest", "Pinball loss by level")
     _add_models_legend(ax)
@@ -149,7 +147,6 @@ def draw_coverage(
     ax: Axes | None, table: pd.DataFrame, centres: pd.Series | None, coverage: float
 ) -> Axes:
     """Draw coverage by (model, subgroup): along `centres` if there are any, else by category."""
-    from matplotlib.ticker import FuncFormatter
 
     ax = new_axes(ax)
     names = table.index.unique(0)
@@ -160,11 +157,7 @@ def draw_coverage(
     if centres is None:
         places: Any = np.arange(len(first))
         ax.bar(places, high - low, 0.8, low, **chance)
-        shown = places[:: -(-len(places) // MAX_TICKS)]
-        labels = [format_value(first.index[place], 10) for place in shown]
-        crowded = (max(map(len, labels)) + 1) * len(labels) > characters_across(ax)
-        slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
-        ax.set_xticks(shown, list(map(escape_plot, labels)), **(slant if crowded else {}))
+        mark_categories(ax, first.index)
         ax.use_sticky_edges = False
     else:
         places = centres / pd.Timedelta(days=1) if centres.dtype.kind == "m" else centres
@@ -174,22 +167,9 @@ def draw_coverage(
         shift = 0.6 * ((number + 0.5) / len(names) - 0.5)
         x, width = (places + shift, 0) if centres is None else (places, 1.3)
         ax.plot(x, table.loc[name, "coverage"], label=escape_plot(name), linewidth=width, **style)
-    ax.yaxis.set_major_formatter(
-        FuncFormatter(lambda share, _: format_percent(round(share, 9) + 0.0))
-    )
+    ax.yaxis.set_major_formatter(_percent_tick)
     unit = " (days)" if centres is not None and centres.dtype.kind == "m" else ""
     title = f"Coverage of the {format_percent(coverage)} band"
     label_axes(ax, f"{first.index.name}{unit}", "Outcomes inside the band", title)
     _add_models_legend(ax)
     return ax
-
-
-def draw_estimates(ax: Axes, table: pd.DataFrame) -> None:
-    """Draw the rows of a ``tidy()`` table, each with its confidence interval."""
-    places = np.arange(len(table))
-    ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.hlines(places, table["conf_low"], table["conf_high"], color=BLUE)
-    ax.plot(table["estimate"], places, "o", color=BLUE)
-    ax.set_yticks(places, [wrap_label(term, 28) for term in table["term"]])
-    ax.set_ylim(len(table) - 0.5, -0.5)
-    label_axes(ax, x="Coefficient, with 95% interval")

@@ -10,7 +10,15 @@ import pandas as pd
 
 from ..arguments import Booleans, Floats
 from ..solvers.dependence.binning import Cells
-from .style import GREY, PALE, label_axes, new_axes, style_axes, wrap_label
+from .style import (
+    GREY,
+    PALE,
+    label_axes,
+    new_axes,
+    round_ticks,
+    style_axes,
+    wrap_label,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,7 +109,6 @@ def _draw_marginal(ax: Axes, side: Side, orientation: Any) -> None:
 def _mark(axis: Any, side: Side) -> str:
     """Put ticks that suit the variable on `axis`, and return its label."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-    from matplotlib.ticker import MaxNLocator
 
     cells, labels = side.cells, side.marginal.index
     dated = isinstance(labels, pd.DatetimeIndex)
@@ -121,7 +128,7 @@ def _mark(axis: Any, side: Side) -> str:
         axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
     elif cells.kind == "discrete":
         few = len(cells) <= 8 and cells.widths.max() < 3 * cells.widths.min()
-        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        axis.set_major_locator(round_ticks())
         if few:
             axis.set_ticks(cells.values, _short_numbers(cells.values))
     return str(labels.name)

@@ -13,13 +13,17 @@ from ..design import Sample
 from ..design.roles import PREDICTION_ROLES
 from ..errors import InputError
 from ..wording import suggest
-from .style import add_note, characters_across, fixed_generator, label_axes
-from .text import escape_plot, format_value
+from .style import (
+    add_note,
+    fixed_generator,
+    label_axes,
+    mark_categories,
+    round_ticks,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_TICKS = 40
 _TIME_UNITS = ("days", "hours", "minutes", "seconds")
 
 
@@ -128,17 +132,12 @@ class PredictorAxis:
 
     def label(self, ax: Axes) -> None:
         """Set the scale, the ticks and the label of the horizontal axis."""
-        from matplotlib import dates, ticker
+        from matplotlib import dates
 
         label_axes(ax, x=f"{self.name} ({self._unit})" if self._unit else self.name)
         if self.levels is not None:
-            places = range(0, len(self.levels), -(-len(self.levels) // MAX_TICKS))
-            labels = [format_value(self.levels[place], 10) for place in places]
-            crowded = (max(map(len, labels)) + 1) * len(labels) > characters_across(ax)
-            slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
-            ax.set_xticks(places, list(map(escape_plot, labels)), **(slant if crowded else {}))
-            if places.step > 1:
-                add_note(ax, f"One level in {places.step} is labelled.")
+            if (step := mark_categories(ax, self.levels)) > 1:
+                add_note(ax, f"One level in {step} is labelled.")
             margin = 0.6 if len(self.levels) > 1 else 1.2
             ax.set_xlim(-margin, len(self.levels) - 1 + margin)
         elif self._dates:
@@ -149,8 +148,7 @@ class PredictorAxis:
         elif self._logarithmic:
             ax.set_xscale("log")
         else:
-            ticks = ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=self._whole)
-            ax.xaxis.set_major_locator(ticks)
+            ax.xaxis.set_major_locator(round_ticks(integer=self._whole))
             ax.ticklabel_format(axis="x", useOffset=False)
 
 

@@ -29,6 +29,7 @@ from .style import (
     colours,
     label_axes,
     point_style,
+    round_ticks,
     thin,
     wrap_label,
 )
@@ -119,7 +120,6 @@ class Profile:
 
         The points are the responses, unless `y` gives another value for each fitted row.
         """
-        from matplotlib.ticker import MaxNLocator
 
         earlier = ax.dataLim.intervaly.copy()
         y = np.asarray(self.sample.rows.y if y is None else y)
@@ -144,7 +144,7 @@ class Profile:
         )
         label_axes(ax, y=name)
         if high - low >= 1 and np.all(y == np.round(y)) and not np.isin(y, (0, 1)).all():
-            ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+            ax.yaxis.set_major_locator(round_ticks())
         add_note(ax, " ".join(notes))
 
     @property

@@ -23,7 +23,9 @@ from .style import (
     add_legend,
     add_note,
     label_axes,
+    new_figure,
     point_style,
+    round_ticks,
     style_axes,
     thin,
 )
@@ -80,10 +82,7 @@ def draw_diagnostics(
 ) -> tuple[Figure, Axes | None]:
     """Draw the four panels; return the figure, and a wide empty panel under them if asked."""
     rows = 2 + spare_panel
-    if figure is None:
-        import matplotlib.pyplot as plt
-
-        figure = plt.figure(figsize=(8.4, 3.2 * rows), layout="constrained")
+    figure = new_figure(figure, (8.4, 3.2 * rows))
     cells = figure.add_gridspec(rows, 2)
     axes = [style_axes(figure.add_subplot(cells[i])) for i in range(len(PANELS))]
     for ax, draw in zip(axes, PANELS.values(), strict=True):
@@ -213,7 +212,6 @@ def draw_rootogram(ax: Axes, starts: Floats, observed: Floats, expected: Floats,
 
     Each bar begins at the count in `starts`; the last one takes in all larger counts.
     """
-    from matplotlib.ticker import MaxNLocator
 
     width = starts[1] - starts[0]
     x, roots, tops = starts + (width - 1) / 2, np.sqrt(observed), np.sqrt(expected)
@@ -222,7 +220,7 @@ def draw_rootogram(ax: Axes, starts: Floats, observed: Floats, expected: Floats,
         bar.sticky_edges.y.clear()
     (line,) = ax.plot(x, tops, color=VERMILION, marker="o", markersize=3.5)
     ax.axhline(0, color=INK, linewidth=0.8)
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(round_ticks())
     add_legend(ax, [bars, line], ["Observed", "Expected"])
     label_axes(ax, name, "Square root of frequency", "Rootogram")
     grouped = f"Each bar holds {width:,.0f} counts. " if width > 1 else ""

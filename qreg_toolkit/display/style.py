@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arguments import Integers
 from ..errors import InputError
-from .text import escape_plot
+from .text import escape_plot, format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 BLUE, VERMILION = PALETTE[:2]
 INK, GREY, PALE = "#333333", "#666666", "#DDDDDD"
 MARKERS = "os^Dv<>P"
-MAX_POINTS = 5000
+MAX_POINTS, MAX_TICKS, MAX_PANELS = 5000, 40, 48
 
 
 def colours(count: int) -> list[Any]:
@@ -43,6 +44,25 @@ def new_axes(ax: Axes | None = None, *, size: tuple[float, float] = (6.4, 4.4)) 
     return ax
 
 
+def new_figure(figure: Figure | None, size: tuple[float, float]) -> Figure:
+    """Return the caller's figure, or a new one of `size` inches."""
+    if figure is not None:
+        return figure
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=size, layout="constrained")
+
+
+def panel_columns(count: int, what: str) -> int:
+    """Return how many panels stand side by side, when there is one for each of `count` terms."""
+    if count > MAX_PANELS:
+        raise InputError(
+            f"{count} {what} are too many for one figure, which holds {MAX_PANELS}. Choose some "
+            "with terms=."
+        )
+    return 2 if count == 4 else min(count, 3) if count <= 9 else 4
+
+
 def new_panels(
     count: int,
     columns: int = 3,
@@ -57,10 +77,7 @@ def new_panels(
     """
     columns = min(columns, count)
     rows = -(-count // columns)
-    if figure is None:
-        import matplotlib.pyplot as plt
-
-        figure = plt.figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    figure = new_figure(figure, (size[0] * columns, size[1] * rows))
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for position in range(count, len(axes)):
         axes[position].remove()
@@ -87,6 +104,23 @@ def label_axes(ax: Axes, x: Any = None, y: Any = None, title: Any = None) -> Non
         ax.set_title(wrap_label(title, characters_across(ax)), loc="left", fontsize="medium")
 
 
+def mark_categories(ax: Axes, levels: Sequence[Any]) -> int:
+    """Label the levels that stand at 0, 1, 2, ..., and return the step between those labelled."""
+    places = range(0, len(levels), -(-len(levels) // MAX_TICKS))
+    labels = [format_value(levels[place], 10) for place in places]
+    crowded = (max(map(len, labels)) + 1) * len(labels) > characters_across(ax)
+    slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(places, list(map(escape_plot, labels)), **(slant if crowded else {}))
+    return places.step
+
+
+def round_ticks(*, integer: bool = True) -> Any:
+    """Return a locator of ticks at multiples of 1, 2 or 5."""
+    from matplotlib.ticker import MaxNLocator
+
+    return MaxNLocator("auto", steps=[1, 2, 5, 10], integer=integer)
+
+
 def characters_across(ax: Axes, *, upright: bool = False) -> int:
     """Return roughly how many characters of a label fit along the axes."""
     from matplotlib import rcParams
@@ -104,6 +138,12 @@ def add_legend(ax: Axes, *entries: Any, **options: Any) -> Any:
     """Draw a quiet legend. Labels and titles that hold users' text need `escape_plot` first."""
     defaults = {"fontsize": "small", "title_fontsize": "small", "alignment": "left", "loc": "best"}
     return ax.legend(*entries, **{**defaults, "edgecolor": "none", "framealpha": 0.8, **options})
+
+
+def add_figure_legend(figure: Any, handles: Any, labels: Any, columns: int) -> None:
+    """Draw one legend under all the panels."""
+    place = "outside lower center" if figure.get_layout_engine() else "lower center"
+    figure.legend(handles, labels, loc=place, ncols=columns, frameon=False, fontsize="small")
 
 
 def add_note(ax: Axes, text: str) -> None:

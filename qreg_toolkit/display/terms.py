@@ -7,10 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from .coefficients import MAX_PANELS
 from .predictor_axis import PredictorAxis
-from .style import GREY, INK, colours, label_axes, new_panels, thin
+from .style import (
+    GREY,
+    INK,
+    add_figure_legend,
+    colours,
+    label_axes,
+    new_panels,
+    panel_columns,
+    thin,
+)
 from .text import format_percent
 
 if TYPE_CHECKING:
@@ -42,24 +49,18 @@ def plot_terms(panels: list[Panel], alpha: float, figure: Figure | None) -> Figu
     """Draw each panel, and one legend for all."""
     from matplotlib.patches import Patch
 
-    if (count := len(panels)) > MAX_PANELS:
-        raise InputError(
-            f"{count} curves are too many for one figure, which holds {MAX_PANELS}. Choose some "
-            "with terms=."
-        )
-    columns = 2 if count == 4 else 3 if count <= 9 else 4
+    count = len(panels)
+    columns = panel_columns(count, "curves")
     size = (5.6, 4.0) if count == 1 else (3.7, 3.2)
     figure, axes = new_panels(count, columns, size=size, figure=figure)
     for ax, panel in zip(axes, panels, strict=True):
         _draw_panel(ax, panel)
     handles, labels = axes[0].get_legend_handles_labels()
-    figure.legend(
+    add_figure_legend(
+        figure,
         [*handles, Patch(color=GREY if len(handles) > 1 else colours(1)[0], alpha=0.22, lw=0)],
         [*labels, f"{format_percent(1 - alpha)} confidence, pointwise"],
-        loc="outside lower center" if figure.get_layout_engine() else "lower center",
-        ncols=4 if count == 1 else 6,
-        frameon=False,
-        fontsize="small",
+        4 if count == 1 else 6,
     )
     return figure
 

@@ -12,7 +12,7 @@ from scipy import special
 from ..arguments import Floats
 from ..errors import EstimationError
 from ..solvers.blocks import Block, total
-from ..solvers.glm.families import Curvature
+from ..solvers.glm.base import Curvature
 from ..solvers.mean_variance import Designs, Fit
 from ..solvers.mean_variance.designs import (
     PARTS,

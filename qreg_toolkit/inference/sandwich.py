@@ -16,7 +16,7 @@ from ..arguments import Floats
 from ..errors import EstimationError
 from ..solvers.gram import quadratic_forms
 
-HC_TYPES = ("HC0", "HC1", "HC2", "HC3")
+COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 # Nearer to 1 than this, a leverage is 1 but for rounding.
 _FULL_LEVERAGE = 1 - 1e-9
 

@@ -134,6 +134,7 @@ class BackTransformed(Results):
 
     @cached_property
     def title(self) -> str:
+        """The fit's own title, marked as back-transformed."""
         return f"{self.transformed.title}, back-transformed"
 
     def _undo(self, quantiles: Any) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from .diagnostics import Diagnostics
+from ..display.printing import Summarised
 from .plotting import Plots
 
 
-class Results(Plots, Diagnostics):
+class Results(Plots, Summarised):
     """A fitted model: predictions, plots and diagnostics, a summary, and saving."""
 
     @property
@@ -74,9 +74,3 @@ class Results(Plots, Diagnostics):
     def __repr__(self) -> str:
         formula = self.sample.formulas.get("mean", self.sample.response.name)
         return f"<{self.title}: {formula}, {self.nobs:,} rows>"
-
-    def __str__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()

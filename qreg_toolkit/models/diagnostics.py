@@ -48,7 +48,17 @@ class Diagnostics(Predictions):
         return special.ndtr(self.quantile_residuals(data, rng=rng)).rename("pit")
 
     def quantile_residuals(self, data: Any = None, *, rng: Seed = 0) -> pd.Series:
-        """Return the normal quantiles of `pit`, which a right model makes standard normal."""
+        """Return the normal quantiles of `pit`, which a right model makes standard normal.
+
+        Parameters
+        ----------
+        data, rng
+            As for `pit`.
+
+        Returns
+        -------
+        Series
+        """
         rows = self._observed(data)
         return self._scores(rows, independent_uniforms(len(rows), rng)).rename("quantile_residual")
 

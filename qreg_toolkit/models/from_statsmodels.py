@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..design import as_frame
 from ..errors import InputError, warn
-from ..inference.glm.covariance import COV_TYPES
+from ..inference.sandwich import COV_TYPES
 from ..solvers.quantile.quality import check_loss
 from .base import Results
 from .glm.model import glm_from_options

@@ -42,13 +42,13 @@ def test_new_data_is_an_array_or_a_frame(data):
 def test_pandas_input_is_matched_by_name_and_index(data):
     exog = data[["x", "k"]].convert_dtypes().assign(const=1)
     roles = {"weights": data.k[::-1] - 1}
-    sample = Sample.from_arrays(data.y[::-1], exog, roles=roles, variance_exog=data[["z"]])
+    sample = Sample.from_arrays(data.y[::-1], exog, roles=roles)
     used = data[data.k > 1]
     for same in (sample, pickle.loads(pickle.dumps(sample)), sample.resample(sample.frame)):
         assert_array_equal(same.rows.y, used.y)
         assert_array_equal(same.rows.roles["weights"], used.k - 1)
         assert_array_equal(same.prepare(data[["z", "k", "x"]]).exog["mean"], exog.astype(float))
-        assert list(same.predictors) == ["x", "k", "z"]
+        assert list(same.predictors) == ["x", "k"]
 
 
 @pytest.mark.parametrize(

@@ -239,8 +239,10 @@ def test_cross_validation_is_leave_one_out(method):
         fit.predict_quantiles(data[i : i + 1], levels) for i, fit in enumerate(fits)
     )
     misses = data[["y"]].to_numpy() - held_out.to_numpy()
-    assert res.cv_loss[res.k] == pytest.approx(np.mean(misses * (levels - (misses < 0))))
-    assert res.k == res.cv_loss.idxmin()
+    assert res.cv_scores()["loss"][res.k] == pytest.approx(
+        np.mean(misses * (levels - (misses < 0)))
+    )
+    assert res.k == res.cv_scores()["loss"].idxmin()
     assert "cross-validation" in str(res.summary())
 
 
@@ -250,7 +252,7 @@ def test_the_chosen_k_is_calibrated_and_follows_the_signal_not_the_order():
     assert test.y.between(*res.predict_interval(test).to_numpy().T).mean() == pytest.approx(
         0.9, abs=0.02
     )
-    assert_allclose(res.refit(data[::-1]).cv_loss, res.cv_loss)
+    assert_allclose(res.refit(data[::-1]).cv_scores()["loss"], res.cv_scores()["loss"])
     assert qt.local("y ~ z", data).fit().k > 3 * qt.local("y ~ x", data).fit().k
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...arguments import Floats, Integers, check_choice
+from ...display.printing import Summarised
 from ...display.text import format_percent, format_value
 from ...errors import InputError
 from .folds import Split
@@ -47,7 +48,7 @@ class Outcome:
     notes: list[str]
 
 
-class Comparison:
+class Comparison(Summarised):
     """Out-of-sample scores of several models on the same rows. Lower scores are better.
 
     Attributes
@@ -193,7 +194,17 @@ class Comparison:
         return self._tabulate(self._divide(by, bins))
 
     def coverage_by(self, by: Any = None, *, bins: Any = 10) -> pd.DataFrame:
-        """Return the coverage alone of `subgroups`, as subgroups × models."""
+        """Return the coverage alone of `subgroups`, as subgroups × models.
+
+        Parameters
+        ----------
+        by, bins
+            As for `subgroups`.
+
+        Returns
+        -------
+        DataFrame
+        """
         table = self.subgroups(by, bins=bins)["coverage"]
         return pd.DataFrame({name: table.loc[name] for name in self._values})
 
@@ -300,7 +311,18 @@ class Comparison:
         return figure
 
     def plot_differences(self, score: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """Plot each model's distance from the best, with its paired 95% interval."""
+        """Plot each model's distance from the best, with its paired 95% interval.
+
+        Parameters
+        ----------
+        score : str, optional
+            As for `differences`.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
         from ...display.comparison import draw_differences
 
         gaps = self.differences(score).loc[self._having(score or self.score)]
@@ -317,6 +339,16 @@ class Comparison:
 
         By default there are ten stretches; fewer if each would have under 40 rows and there are no
         `weak_spots` to show.
+
+        Parameters
+        ----------
+        by, bins
+            As for `subgroups`.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
         """
         from ...display.comparison import draw_coverage
 
@@ -331,6 +363,18 @@ class Comparison:
         """Plot a model's diagnostics, by default the best one's, from its out-of-sample residuals.
 
         The panels are those of a result's ``plot_diagnostics``, without the rootogram.
+
+        Parameters
+        ----------
+        model : str, optional
+        x : str, optional
+            A predictor; by default the first continuous one.
+        figure : Figure, optional
+            An empty figure to draw in.
+
+        Returns
+        -------
+        Figure
         """
         from ...display.residuals import draw_diagnostics
 
@@ -348,9 +392,3 @@ class Comparison:
         )
         chances = (own["mean"], own["y"]) if fit._predicts_chances else None
         return Residuals(own["residual"], outcome.averager.weights, places, axis, chances)
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ...display.comparison import draw_estimates, share_vertical_range
+from ...display.coefficients import draw_estimates
+from ...display.comparison import share_vertical_range
 from ...display.profile import Profile, draw_curve
 from ...display.residuals import PANELS
-from ...display.style import label_axes, new_panels
+from ...display.style import MAX_PANELS, label_axes, new_panels, panel_columns
 from ..candidates import split_formula
 from ..compare.run import FIT_ERRORS
 from ..dependence import dependence_map
@@ -171,7 +172,7 @@ def _coefficients(study: Study) -> list[_Drawing]:
 
 
 def _panels_size(count: int) -> tuple[float, float]:
-    columns = 2 if count in (2, 4) else 3 if count <= 9 else 4
+    columns = panel_columns(min(count, MAX_PANELS), "panels")
     return (6.2, 4.2) if count == 1 else (8.4, 0.5 + 2.6 * -(-count // columns))
 
 

@@ -13,9 +13,7 @@ from ...solvers.glm import Family
 from ...solvers.glm.newton import solve_semidefinite
 from ...solvers.glm.passes import Problem, row_terms, with_shape
 from ...solvers.smooth.reml import bias_meat
-from ..sandwich import HC_TYPES, ScoreSums, leverage_factors, leverages
-
-COV_TYPES = ("nonrobust", *HC_TYPES, "cluster")
+from ..sandwich import ScoreSums, leverage_factors, leverages
 
 
 class Information(NamedTuple):

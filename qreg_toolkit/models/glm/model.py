@@ -11,8 +11,8 @@ import numpy as np
 from ...arguments import Floats, check_choice, check_count
 from ...design import Sample
 from ...errors import ConvergenceWarning, InputError, warn
-from ...inference.glm.covariance import COV_TYPES
 from ...inference.glm.tweedie import POWER_RANGE, fit_tweedie
+from ...inference.sandwich import COV_TYPES
 from ...solvers.blocks import Block, RowSource, total
 from ...solvers.glm import Family, GLMFit, fit_glm, make_family
 from ...solvers.glm.smooth import fit_smooth_glm

@@ -129,6 +129,15 @@ class GLMResults(GLMStatistics, Results):
         """Return the probability that the model gives to each row's band, ends included.
 
         It exceeds `coverage` where an end of `predict_interval` is a count, or a Tweedie's zero.
+
+        Parameters
+        ----------
+        data, coverage
+            As for `predict_interval`.
+
+        Returns
+        -------
+        Series
         """
         levels = band_levels(coverage)
         return self._by_row(
@@ -178,8 +187,20 @@ class GLMResults(GLMStatistics, Results):
         ax: Axes | None = None,
         points: bool = True,
     ) -> Axes:
-        """Plot the mean between its 1 − `alpha` confidence limits; the rest as `plot_bands`."""
-        from ...display.mean_limits import plot_mean
+        """Plot the mean between its 1 − `alpha` confidence limits.
+
+        Parameters
+        ----------
+        x, at, by, ax, points
+            As for `plot_bands`.
+        alpha : float
+            As for `predict_confidence`.
+
+        Returns
+        -------
+        Axes
+        """
+        from ...display.confidence import plot_mean
 
         def limits(frame: pd.DataFrame) -> pd.DataFrame:
             return self.predict_confidence(frame, alpha=alpha).drop(columns="std_error")
@@ -210,6 +231,11 @@ class GLMResults(GLMStatistics, Results):
 
         A Poisson fit is nested in a negative binomial one, and the p-value allows for α = 0 lying
         on a boundary.
+
+        Parameters
+        ----------
+        other : GLMResults
+            A fit to the same rows, with more terms or with fewer.
 
         Returns
         -------

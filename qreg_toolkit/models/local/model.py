@@ -114,11 +114,13 @@ class Local(Model):
 
     @cached_property
     def family(self) -> Family | None:
+        """The assumed family, if there is one."""
         name = self.options["family"]
         return None if name is None else make_family(name, None, self.options["parameter"])
 
     @cached_property
     def space(self) -> Space:
+        """The common scale of the predictors."""
         if not (variables := predictor_variables(self.sample, self.sample.rows)):
             raise InputError("A local model needs a predictor, as in 'y ~ x'.")
         return Space(variables, self.options["k"], self.options["bandwidth"])

@@ -33,11 +33,10 @@ class LocalResults(Results):
         """The bandwidth as given, or None."""
         return self.model.options["bandwidth"]
 
-    @property
-    def cv_loss(self) -> pd.Series:
-        """The leave-one-out pinball loss of each k that was tried; empty if none was."""
+    def cv_scores(self) -> pd.DataFrame:
+        """Return the leave-one-out pinball ``loss`` of each k that was tried; empty if none was."""
         sizes = pd.Index(self.estimates["sizes"], dtype=np.int64, name="k")
-        return pd.Series(self.estimates["losses"], sizes, dtype=np.float64, name="pinball")
+        return pd.DataFrame({"loss": self.estimates["losses"]}, sizes, dtype=np.float64)
 
     @property
     def title(self) -> str:
@@ -114,7 +113,7 @@ class LocalResults(Results):
         facts = [
             ("Neighbours (k)", self.k),
             ("Bandwidth", width),
-            ("Chosen by", "cross-validation" if len(self.cv_loss) else None),
+            ("Chosen by", "cross-validation" if self.estimates["sizes"] else None),
             ("Kernel", options["kernel"]),
             ("Degree", options["degree"]),
             ("Tweedie power", self.estimates["power"]),
@@ -124,12 +123,12 @@ class LocalResults(Results):
         return [(label, value) for label, value in facts if value is not None]
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
-        if not len(losses := self.cv_loss):
+        if not len(losses := self.cv_scores()):
             return []
-        table = losses.to_frame().assign(chosen=np.where(losses.index == self.k, "<", ""))
+        table = losses.assign(chosen=np.where(losses.index == self.k, "<", ""))
         return [("Leave-one-out loss", table)]
 
     def _notes(self) -> list[str]:
-        if len(self.cv_loss) > 1 and self.k == self.cv_loss.index[-1] < self.nobs:
+        if len(sizes := self.estimates["sizes"]) > 1 and self.k == sizes[-1] < self.nobs:
             return ["The largest k that was tried did best, so a larger one may do better still."]
         return []

@@ -1,7 +1,8 @@
 """The mean, then the variance: y = mean(x) + sd(x)·error."""
 
+from .formula import mean_variance
 from .linear import LinearMeanResults
-from .model import MeanVariance, mean_variance
+from .model import MeanVariance
 from .results import MeanVarianceResults
 
 __all__ = ["LinearMeanResults", "MeanVariance", "MeanVarianceResults", "mean_variance"]

@@ -15,9 +15,9 @@ from ...arguments import (
     check_flag,
     fixed_seed,
 )
-from ...design import Rows, Sample
+from ...design import Rows
 from ...errors import InputError, warn
-from ...inference.sandwich import HC_TYPES
+from ...inference.sandwich import COV_TYPES
 from ...solvers.blocks import RowSource, total
 from ...solvers.mean_variance import Designs, fit_mean_variance
 from ...solvers.mean_variance.designs import View
@@ -25,121 +25,15 @@ from ...solvers.mean_variance.fit import fit_first_stage
 from ...solvers.mean_variance.smoothers import SMOOTHERS
 from ...solvers.smooth.curves import Curve
 from ...solvers.whitening import whiten
-from ...wording import suggest
 from ..model import Model, row_arrays, total_offset, whiten_terms
 from .estimates import to_estimates
-from .flexible import LEAST_ROWS, Learner, clone, features, is_regressor, learn_log_variance
+from .flexible import LEAST_ROWS, Learner, features, learn_log_variance
 from .linear import LinearMeanResults
 from .reservations import warn_about
 from .results import MeanVarianceResults
 from .wording import narrow_bands
 
-ERRORS = ("normal", "t", "empirical", "box-cox")
 LINEAR_MEANS = ("linear", "huber")
-COV_TYPES = (*HC_TYPES, "cluster", "nonrobust")
-
-
-def mean_variance(
-    formula: str,
-    data: Any,
-    *,
-    variance: Any = None,
-    errors: str = "normal",
-    mean: Any = "linear",
-    skewness: str | None = None,
-    k: int | None = None,
-    variance_k: int | None = None,
-    weights: Any = None,
-    groups: Any = None,
-    missing: str = "drop",
-) -> MeanVariance:
-    """Specify the model y = mean(x) + sd(x)·error, whose quantiles are mean + sd·Q(q).
-
-    Parameters
-    ----------
-    formula : str
-        The response and the mean's predictors, such as ``"y ~ x + z"``.
-    data : frame
-    variance : str, regressor or tuple, optional
-        A one-sided formula for the logarithm of the variance; by default the mean's predictors.
-        Or ``"loess"``, ``"knn"`` or a regressor, on the mean's predictors. A pair such as
-        ``("~ x", "loess")`` gives that method its own predictors.
-    errors : {"normal", "t", "empirical", "box-cox"}
-        "t" estimates the degrees of freedom. "empirical" takes the standardised residuals, and
-        assumes no shape. "box-cox" is Cole and Green's LMS method for a positive response: the
-        formula is then the median's, and the variance is relative to the squared median.
-    mean : {"linear", "huber", "loess", "knn"} or regressor
-        Least squares, Huber's M-estimator, a local smoother, or anything with scikit-learn's
-        ``fit`` and ``predict``, of which only copies are fitted.
-    skewness : str, optional
-        A one-sided formula for the Box–Cox power; by default a constant.
-    k, variance_k : int, optional
-        The number of neighbours of a "loess" or "knn" stage; by default cross-validated.
-    weights : column name, Series or array, optional
-        Sampling weights, which multiply each row's loss and do not enter its variance. For a
-        variance that is inversely proportional to ``w``, write ``variance="~ offset(-log(w))"``.
-    groups : column name, Series or array, optional
-        Clusters of dependent rows, for standard errors and for out-of-fold residuals.
-    missing : {"drop", "raise"}
-        What to do with rows that have a missing value.
-
-    Returns
-    -------
-    MeanVariance
-        Call its ``fit``.
-
-    Examples
-    --------
-    >>> result = mean_variance("foodexp ~ income", engel).fit(iterate=True)  # doctest: +SKIP
-    >>> result.predict_interval(coverage=0.9)  # doctest: +SKIP
-    """
-    check_choice(errors, "errors", ERRORS)
-    variance_formula, variance_method = _read_variance(variance)
-    formulas = {"mean": formula, "variance": variance_formula}
-    if errors == "box-cox":
-        formulas["skewness"] = "~ 1" if skewness is None else skewness
-    elif skewness is not None:
-        raise InputError(f'skewness= needs errors="box-cox"; {errors} errors have no such part.')
-    options = {
-        "errors": errors,
-        "mean": _read_method(mean, "mean", (*LINEAR_MEANS, *SMOOTHERS)),
-        "variance": variance_method,
-        "k": None if k is None else check_count(k, "k", least=2),
-        "variance_k": None
-        if variance_k is None
-        else check_count(variance_k, "variance_k", least=2),
-    }
-    roles = {"weights": weights, "groups": groups}
-    return MeanVariance(
-        Sample.from_formulas(formulas, data, roles=roles, missing=missing), **options
-    )
-
-
-def _read_variance(variance: Any) -> tuple[str | None, Any]:
-    """Return the variance's own formula, if it has one, and its method."""
-    if isinstance(variance, tuple | list) and len(variance) == 2:
-        return variance[0], _read_method(variance[1], "variance", ("linear", *SMOOTHERS))
-    if variance is None or (isinstance(variance, str) and "~" in variance):
-        return variance, "linear"
-    if isinstance(variance, str) and variance not in ("linear", *SMOOTHERS):
-        raise InputError(
-            f"variance must be a one-sided formula such as '~ {variance}', or 'loess', 'knn' or a "
-            f"regressor, not {variance!r}.{suggest(variance, SMOOTHERS)}"
-        )
-    return None, _read_method(variance, "variance", ("linear", *SMOOTHERS))
-
-
-def _read_method(method: Any, name: str, choices: tuple[str, ...]) -> Any:
-    if isinstance(method, str):
-        return check_choice(method, name, choices)
-    if isinstance(method, type):
-        raise InputError(f"{name} needs an instance: write {method.__name__}().")
-    if not is_regressor(method):
-        raise InputError(
-            f"{name} must be one of {', '.join(map(repr, choices))}, or a regressor with fit and "
-            f"predict methods, not {type(method).__name__}."
-        )
-    return clone(method)
 
 
 class MeanVariance(Model):
@@ -264,6 +158,7 @@ class MeanVariance(Model):
         return cov_type
 
     def learner(self, part: str, fit_options: Mapping[str, Any]) -> Learner:
+        """Return the flexible method of the "mean" or the "variance"."""
         k = self.options["k" if part == "mean" else "variance_k"]
         method, folds, seed = self.options[part], fit_options["cv"], fit_options["rng"]
         return Learner(self.sample, part, method, k, folds, seed)
@@ -289,6 +184,7 @@ class MeanVariance(Model):
         return learnt
 
     def offset(self, part: str, rows: Any = None) -> Any:
+        """Return a part's offset, or 0, in these rows or else the fitted ones."""
         offset = total_offset(self.sample.rows if rows is None else rows, part)
         return 0.0 if offset is None else offset
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...arguments import Booleans, Floats
+from ...display.printing import Summarised
 from ...wording import list_levels
 from ..coefficients import Coefficients
 from .curves import QuantileCurves
@@ -64,7 +65,7 @@ class QuantileCoefficients(QuantileCurves, Coefficients):
         ]
 
 
-class Interquantile(Coefficients):
+class Interquantile(Coefficients, Summarised):
     """The differences β(high) − β(low), with the tables and tests of any coefficients."""
 
     def __init__(
@@ -106,9 +107,3 @@ class Interquantile(Coefficients):
         facts = [("Contrast", f"β({self.high:.10g}) − β({self.low:.10g})")]
         facts += [("Covariance", self.cov_type), ("Df of t", f"{self._df:,}")]
         return make_summary("Interquantile contrasts", facts, [("", self._coefficient_table())])
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()

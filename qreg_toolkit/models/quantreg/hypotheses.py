@@ -96,6 +96,11 @@ class QuantileHypotheses(QuantileUncertainty):
 
         Levels that were not fitted are fitted now, with the same options.
 
+        Parameters
+        ----------
+        low, high : float
+            The two levels.
+
         Returns
         -------
         Interquantile

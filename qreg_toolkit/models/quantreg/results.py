@@ -94,17 +94,14 @@ class QuantRegResults(QuantileHypotheses):
         Figure
             With a panel for each coefficient.
         """
-        from ...display.coefficients import MAX_PANELS, plot_coefficients
+        from ...display.coefficients import plot_coefficients
+        from ...display.style import panel_columns
 
         alpha = check_probability(alpha, "alpha")
         columns = np.flatnonzero(self.estimates["kept"]).tolist()
         if terms is not None:
             columns = [j for term in self._columns_by_term(terms).values() for j in term]
-        if len(columns) > MAX_PANELS:
-            raise InputError(
-                f"{len(columns)} coefficients are too many for one figure, which holds "
-                f"{MAX_PANELS}. Choose some with terms=."
-            )
+        panel_columns(len(columns), "coefficients")  # Refuses before any level is fitted.
         default = self.levels if len(self.levels) > 1 else _PLOTTED_LEVELS
         fit = self._at_levels(default if q is None else q)
         table = fit.tidy(alpha)
@@ -136,7 +133,7 @@ class QuantRegResults(QuantileHypotheses):
         -------
         Axes
         """
-        from ...display.coefficients import draw_confidence
+        from ...display.confidence import draw_confidence
         from ...display.profile import Profile
 
         profile = Profile(self.sample, x, at, by)

@@ -4,7 +4,8 @@ The source of rows holds ``"endog"`` and, optionally, ``"offset"``, ``"weights"`
 every kind of weight) and ``"freq_weights"`` (the factor of that product that counts rows).
 """
 
-from .families import FAMILIES, Family, make_family
+from .base import Family
+from .families import FAMILIES, make_family
 from .fit import GLMFit, fit_glm
 from .links import Link, make_link
 

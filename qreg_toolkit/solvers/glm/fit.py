@@ -13,7 +13,8 @@ from ...errors import EstimationError
 from ..blocks import Block, total
 from ..gram import weighted_gram
 from ..whitening import Whitened
-from .families import Binomial, Family, Poisson
+from .base import Family
+from .families import Binomial, Poisson
 from .newton import TOLERANCE, Outcome, newton, solve_semidefinite
 from .passes import Problem, Sums, linear_predictor, variance_weights
 

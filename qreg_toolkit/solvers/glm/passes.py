@@ -10,7 +10,7 @@ import numpy as np
 from ...arguments import Floats
 from ..blocks import ArrayRows, Block, RowSource, total
 from ..gram import weighted_gram
-from .families import Curvature, Family, RowTerms
+from .base import Curvature, Family, RowTerms
 
 _ARRAYS = ("endog", "offset", "weights", "freq_weights", "var_weights")
 

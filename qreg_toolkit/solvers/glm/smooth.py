@@ -12,7 +12,7 @@ from ..blocks import total
 from ..smooth.curves import Curve
 from ..smooth.reml import Quadratic, choose_penalties, roughness_rows, starting_penalties
 from ..whitening import Whitened
-from .families import Family
+from .base import Family
 from .fit import GLMFit, fit_glm, sum_response
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from ...arguments import Floats
-from ..glm.families import Curvature
+from ..glm.base import Curvature
 from ..glm.stirling import stirling_remainder
 
 _LOG_TWO_PI = math.log(2 * math.pi)

@@ -16,7 +16,7 @@ import numpy as np
 from ...arguments import Floats
 from ..blocks import Block, total
 from ..glm import make_family
-from ..glm.families import Curvature
+from ..glm.base import Curvature
 from ..glm.newton import newton
 from ..glm.passes import Problem, Sums
 from ..gram import weighted_gram

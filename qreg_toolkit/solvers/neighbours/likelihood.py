@@ -12,7 +12,8 @@ from scipy import special
 
 from ...arguments import Booleans, Floats
 from ..glm import Family
-from ..glm.families import NegativeBinomial, RowTerms
+from ..glm.base import RowTerms
+from ..glm.families import NegativeBinomial
 from .means import batch_means
 from .search import Batch
 

@@ -1,51 +1,30 @@
-"""scikit-learn estimators over this package's models, and scorers for their distributions."""
+"""scikit-learn estimators over this package's models."""
 
 from __future__ import annotations
 
-import functools
 import numbers
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-
-from .arguments import Floats, check_levels, check_probability
-from .distributions import Distribution
-from .errors import EstimationError, InputError, import_extra, warn
-from .models.glm import GLM, glm
-from .models.lasso import QuantRegLasso
-from .models.local import local
-from .models.mean_variance import mean_variance
-from .models.predictions import DEFAULT_LEVELS
-from .models.quantreg import QuantReg
-from .solvers.blocks import ArrayRows
-from .solvers.whitening import whiten
-
-if not TYPE_CHECKING:
-    import_extra("sklearn", "sklearn")
-
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import mean_pinball_loss
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-__all__ = [
-    "GLMRegressor",
-    "LocalQuantileRegressor",
-    "MeanVarianceRegressor",
-    "QuantileRegressor",
-    "crps_scorer",
-    "get_distribution",
-    "make_pinball_scorer",
-    "pinball_scorer",
-    "predict_interval",
-    "predict_quantiles",
-]
+from ..arguments import Floats, check_probability
+from ..distributions import Distribution
+from ..errors import EstimationError, InputError, warn
+from ..models.glm import GLM, glm
+from ..models.lasso import QuantRegLasso
+from ..models.local import local
+from ..models.mean_variance import mean_variance
+from ..models.predictions import DEFAULT_LEVELS
+from ..models.quantreg import QuantReg
+from ..solvers.blocks import ArrayRows
+from ..solvers.whitening import whiten
 
 
-class _Adapter(RegressorMixin, BaseEstimator):
+class Adapter(RegressorMixin, BaseEstimator):
     """Checks arrays as scikit-learn does, and hands them to `results_`."""
 
     results_: Any
@@ -83,7 +62,7 @@ class _Adapter(RegressorMixin, BaseEstimator):
         return self.results_.get_distribution(table)
 
 
-class _Linear(_Adapter):
+class _Linear(Adapter):
     fit_intercept: bool
     _used: Any
 
@@ -188,7 +167,7 @@ class GLMRegressor(_Linear):
         return tags
 
 
-class MeanVarianceRegressor(_Adapter):
+class MeanVarianceRegressor(Adapter):
     """A mean and a variance that both depend on all the features; `predict` gives the mean.
 
     Parameters
@@ -236,7 +215,7 @@ class MeanVarianceRegressor(_Adapter):
         return self
 
 
-class LocalQuantileRegressor(_Adapter):
+class LocalQuantileRegressor(Adapter):
     """Quantiles of the responses of each row's neighbours.
 
     Parameters
@@ -287,85 +266,3 @@ def _weights(sample_weight: Any, X: Any) -> Floats | None:
     if not weights.any():
         raise InputError("sample_weight must have at least one weight that is not zero.")
     return weights / weights[weights > 0].mean()
-
-
-def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
-    """Return the estimator inside any pipelines and searches, and the features that reach it."""
-    if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps[:-1]:
-            X = X if step in (None, "passthrough") else step.transform(X)
-        return _last_step(estimator[-1], X)
-    if hasattr(estimator, "best_estimator_"):
-        return _last_step(estimator.best_estimator_, X)
-    return estimator, X
-
-
-def _adapter(estimator: Any, X: Any) -> tuple[_Adapter, Any]:
-    last, X = _last_step(estimator, X)
-    if not isinstance(last, _Adapter):
-        raise InputError(
-            f"{type(last).__name__} predicts no distribution. This needs a fitted estimator of "
-            "qreg_toolkit.sklearn, alone or at the end of a pipeline or a search."
-        )
-    return last, X
-
-
-def predict_quantiles(estimator: Any, X: Any, q: ArrayLike = DEFAULT_LEVELS) -> Floats:
-    """Return rows × levels quantiles from a fitted estimator, pipeline or search."""
-    last, X = _adapter(estimator, X)
-    return last.predict_quantiles(X, q)
-
-
-def predict_interval(estimator: Any, X: Any, *, coverage: float = 0.9) -> Floats:
-    """Return rows × 2 limits of a band from a fitted estimator, pipeline or search."""
-    last, X = _adapter(estimator, X)
-    return last.predict_interval(X, coverage=coverage)
-
-
-def get_distribution(estimator: Any, X: Any) -> Distribution:
-    """Return each row's distribution from a fitted estimator, pipeline or search."""
-    last, X = _adapter(estimator, X)
-    return last.get_distribution(X)
-
-
-def _takes_weights(scorer: Any) -> Callable[..., float]:
-    """Answer the question that a weighted search puts to each of several scorers."""
-    scorer._accept_sample_weight = functools.partial(bool, True)
-    return scorer
-
-
-@_takes_weights
-def pinball_scorer(
-    estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, q: ArrayLike | None = None
-) -> float:
-    """Return minus the mean pinball loss, for use as ``scoring=``.
-
-    It is taken at the estimator's own ``quantile``, or else at the median. `make_pinball_scorer`
-    sets other levels.
-    """
-    last, X = _last_step(estimator, X)
-    if not isinstance(last, _Adapter) and q is not None and np.size(q) == 1:
-        levels, quantiles = check_levels(q), np.reshape(last.predict(X), (-1, 1))
-    else:
-        levels = check_levels(getattr(last, "quantile", 0.5) if q is None else q)
-        quantiles = predict_quantiles(last, X, levels)
-    losses = [
-        mean_pinball_loss(y, predicted, alpha=level, sample_weight=sample_weight)
-        for level, predicted in zip(levels, quantiles.T, strict=True)
-    ]
-    return -float(np.mean(losses))
-
-
-def make_pinball_scorer(q: ArrayLike) -> Callable[..., float]:
-    """Return a scorer of minus the pinball loss, averaged over the levels `q`.
-
-    With one level it scores any other regressor too, taking its ``predict`` as that quantile.
-    """
-    return _takes_weights(functools.partial(pinball_scorer, q=check_levels(q).tolist()))
-
-
-@_takes_weights
-def crps_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """Return minus the mean continuous ranked probability score, for use as ``scoring=``."""
-    scores = get_distribution(estimator, X).crps(np.ravel(y))
-    return -float(np.average(scores, weights=sample_weight))
