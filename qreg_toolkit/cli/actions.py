@@ -109,7 +109,8 @@ def _predict(
     result, data = _library.load(model), read_table(file, **reading)
     if back_transform:
         result = result.back_transform()
-    parts: list[Any] = list(select_columns(data, keep).values())
+    kept = read_table(file, codes=keep, **reading) if keep else data
+    parts: list[Any] = list(select_columns(kept, keep).values())
     if q is None and coverage is None:
         plain = result.predict(data)
         parts.append(

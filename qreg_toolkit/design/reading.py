@@ -17,7 +17,8 @@ import pandas as pd
 from ..arguments import check_choice, check_count
 from ..errors import InputError, import_extra, warn
 from ..wording import suggest
-from .cells import MISSING_UNLESS_TEXT, Conventions, clean, convert_columns, is_value
+from .cells import Conventions, clean, is_value
+from .tidying import refuse_swallowed_rows, tidy_cells
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A table has too few words to tell one code page from another, so only the commonest is offered.
@@ -29,7 +30,6 @@ MAX_COLUMNS = 16_384
 _ONE_SEPARATOR = re.compile(r'(?!["\r\n])[\x01-\x7f]')
 _SEPARATOR_LINE = re.compile(rf'"?sep=({_ONE_SEPARATOR.pattern})"?\n'.encode(), re.IGNORECASE)
 _BYTE_ORDER_MARKS = re.compile("(?:\ufeff)+".encode())
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 
 def read_table(
@@ -43,6 +43,7 @@ def read_table(
     skip: Collection[int] = (),
     na_values: Collection[str] | None = None,
     sheet: str | int | None = None,
+    codes: Collection[str] = (),
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file into a frame.
 
@@ -69,6 +70,8 @@ def read_table(
         More spellings of a missing value. In text columns, only these and empty cells then count.
     sheet : str or int, optional
         A sheet's name, or its position from 0. By default, the first that holds a table.
+    codes : collection of str
+        Columns that stay text if any cell has a leading zero, as the postcode 02134 has.
 
     Returns
     -------
@@ -94,7 +97,8 @@ def read_table(
         names, body, sep, mark = _text_cells(text, sep, header, marks)
     listed = [na_values] if isinstance(na_values, str) else na_values
     body = body.drop(index=skip, errors="ignore")
-    return _tidy(names, body, Conventions(decimal, dayfirst, listed, sep == ",", mark))
+    given = Conventions(decimal, dayfirst, listed, sep == ",", mark)
+    return tidy_cells(names, body, given, [codes] if isinstance(codes, str) else codes)
 
 
 def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
@@ -239,6 +243,8 @@ def _text_cells(
             "Look there for a stray separator or quote, or pass sep=."
         ) from None
     body.index = pd.RangeIndex(top + 2, top + 2 + len(body))
+    if b'"' in text and len(body) < text.count(b"\n", head[top][1]):
+        refuse_swallowed_rows(body, sep, len(rows[top]))
     return rows[top], body, sep, mark
 
 
@@ -282,76 +288,3 @@ def _find_header(rows: list[list[Any]], header: int | None) -> int:
             "if these are the names."
         )
     return top
-
-
-def _filled(cells: pd.Series) -> Any:
-    if cells.dtype.kind == "f":
-        return cells.notna().to_numpy()
-    codes, distinct = pd.factorize(cells.to_numpy())
-    return np.array([*map(bool, map(str.strip, map(str, distinct))), False])[codes]
-
-
-def _tidy(header: list[str], body: pd.DataFrame, given: Conventions) -> pd.DataFrame:
-    """Return the table without its empty rows, empty unnamed columns and footer, converted."""
-    filled = pd.DataFrame({j: _filled(body[j]) for j in body}, body.index)
-    names = {j: re.sub(r"\s*\n\s*", " ", clean(cell)) for j, cell in enumerate(header)}
-    for j in body.columns[len(header) :]:
-        if filled[j].any():
-            raise InputError(
-                f"Row {filled[j].idxmax()} has more fields than the header's {len(header)}. "
-                "Put quotes around a cell that holds the separator, or pass sep= or header=."
-            )
-    names = {j: name or f"column{j + 1}" for j, name in names.items() if name or filled[j].any()}
-    counts = pd.Series(filled.to_numpy().sum(axis=1), body.index)
-    rows = _without_footer(body, counts[counts > 0], len(names))
-    if len(names) == 1 and len(rows):
-        # In a lone column, an empty row is how a missing value is written.
-        rows = body.loc[rows[0] : rows[-1]].index
-    body = (body if len(rows) == len(body) else body.loc[rows])[list(names)]
-    _refuse_second_header(body)
-    table = pd.DataFrame(convert_columns({j: body[j] for j in names}, names, given), copy=False)
-    return table.set_axis(list(names.values()), axis=1)
-
-
-def _without_footer(body: pd.DataFrame, counts: pd.Series, width: int) -> pd.Index:
-    """Return the numbers of the rows of data, given how many cells each non-empty row has."""
-    rows = counts.index
-    if width > 1 and (counts > 1).any():
-        # Notes are single cells, set off from the table by an empty row.
-        last = counts[counts > 1].index[-1]
-        notes = rows[rows > last]
-        if len(notes) and notes[0] > last + 1 and not any(map(is_value, _cells(body, notes[0]))):
-            rows = rows[rows <= last]
-    if len(rows) > 2:
-        label = next((cell for cell in _cells(body, rows[-1]) if _TOTAL.fullmatch(str(cell))), None)
-        if label and (body == label).to_numpy().sum() <= 1:
-            warn(f"Row {rows[-1]} is labelled {label!r}, so it was left out as a row of totals.")
-            return rows[:-1]
-    return rows
-
-
-def _cells(body: pd.DataFrame, row: int) -> list[Any]:
-    return [cell for cell in map(clean, body.loc[row].dropna()) if cell != ""]
-
-
-def _refuse_second_header(body: pd.DataFrame) -> None:
-    """Refuse a row near the top that has words in most of the columns that hold numbers."""
-    words: dict[Any, list[str]] = {}
-    n_numeric = 0
-    for _, column in body.head(30).items():
-        if column.dtype.kind == "f":
-            n_numeric += column.notna().any()
-            continue
-        cells = {row: clean(cell) for row, cell in column.dropna().items()}
-        cells = {r: c for r, c in cells.items() if str(c).lower() not in MISSING_UNLESS_TEXT}
-        odd = {row: cell for row, cell in cells.items() if not is_value(cell)}
-        if 2 * len(odd) < len(cells):
-            n_numeric += 1
-            for row, cell in odd.items():
-                words.setdefault(row, []).append(cell)
-    for row in body.index[:10]:
-        if 2 * len(words.get(row, ())) > n_numeric:
-            raise InputError(
-                f"Row {row} has words, such as {words[row][0]!r}, where other rows have numbers. "
-                f"Pass header={row} if it names the columns, or skip=[{row}] to leave it out."
-            )

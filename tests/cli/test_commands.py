@@ -152,3 +152,10 @@ def test_help_loads_no_numerical_library():
     command = [sys.executable, "-X", "importtime", "-m", "qreg_toolkit", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Usage: qreg" in done.stdout and "typer" in done.stderr and "numpy" not in done.stderr
+
+
+def test_a_kept_identifier_keeps_its_leading_zeros(qreg):
+    qreg("fit", "engel.csv", FORMULA, "--save", "fit.qreg")
+    pd.DataFrame({"id": ["007", "120"], "income": [500, 900]}).to_csv("x.csv", index=False)
+    lines = qreg("predict", "fit.qreg", "x.csv", "--keep", "id").out.splitlines()
+    assert [line.split(",")[0] for line in lines] == ["id", "007", "120"]

@@ -231,3 +231,24 @@ def test_the_named_index_of_a_parquet_file_is_a_column(tmp_path):
 def test_a_gap_in_a_lone_column_is_a_missing_value(tmp_path):
     (tmp_path / "t.csv").write_text("x\n1.5\n\n2.5\n\n")
     assert_frame_equal(read_table(tmp_path / "t.csv"), pd.DataFrame({"x": [1.5, np.nan, 2.5]}))
+
+
+@pytest.mark.parametrize(
+    "rows", ['1,"tall,5\n2,short,6\n3,12",7\n', '1,"tall,5\n2,"short",6\n', '1,a,"5\n2,b,6"\n']
+)
+def test_rows_between_stray_quotes_are_not_swallowed(rows, tmp_path):
+    (path := tmp_path / "stray.csv").write_text(f"x,kind,y\n0,wide,4\n{rows}4,thin,8\n")
+    with pytest.raises(InputError, match="Row 3 opens a quote"):
+        read_table(path)
+
+
+def test_a_cell_may_have_several_lines(tmp_path):
+    table = pd.DataFrame({"x": [1, 2, 3], "note": ["a", "late,\ncold, 5", "b"], "y": [4, 5, 6]})
+    table.to_csv(path := tmp_path / "notes.csv", index=False)
+    assert read_table(path).to_dict("list") == table.to_dict("list")
+
+
+def test_codes_keep_their_leading_zeros(tmp_path):
+    (path := tmp_path / "codes.csv").write_text("zip,month,n\n02134,01,1\n90210,12,2\n")
+    found = read_table(path, codes=["zip", "n"]).to_dict("list")
+    assert found == {"zip": ["02134", "90210"], "month": [1, 12], "n": [1, 2]}
