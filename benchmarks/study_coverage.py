@@ -86,16 +86,17 @@ def many_slopes(rng: np.random.Generator, n: int) -> tuple[Any, Array]:
 
 
 @functools.cache
-def nations(first: str, second: str) -> tuple[Array, Array, Array]:
+def nations(first: str, second: str, logged: bool = True) -> tuple[Array, Array, Array]:
     """Return gapminder as a population with unit normal noise, and its first slopes."""
     data = pd.read_csv(Path(__file__).parents[1] / "data/gapminder.csv")
-    exog = with_constant(np.c_[np.log(data[[first, second]]), data["year"] - 1980])
+    columns = data[[first, second]]
+    exog = with_constant(np.c_[np.log(columns), data["year"] - 1980] if logged else columns)
     endog, noise = data["lifeExp"].to_numpy(), stats.norm.ppf(np.arange(0.005, 1, 0.01))
     whole = qt.QuantReg(np.add.outer(endog, noise).ravel(), exog.repeat(len(noise), axis=0))
     return exog, endog, whole.fit(LEVELS).params.to_numpy()[1]
 
 
-def sampled(columns: Sequence[str], rng: np.random.Generator, n: int) -> tuple[Any, Array]:
+def sampled(columns: Sequence[Any], rng: np.random.Generator, n: int) -> tuple[Any, Array]:
     exog, endog, slopes = nations(*columns)
     rows = rng.integers(len(endog), size=n)
     return qt.QuantReg(endog[rows] + rng.normal(size=n), exog[rows]), slopes
@@ -109,6 +110,7 @@ def harder_designs(replications: int) -> Iterator[list[Any]]:
         "ten slopes": many_slopes,
         "gapminder, log(pop)": functools.partial(sampled, ["pop", "gdpPercap"]),
         "gapminder, log(gdpPercap)": functools.partial(sampled, ["gdpPercap", "pop"]),
+        "gapminder, raw gdpPercap": functools.partial(sampled, ["gdpPercap", "pop", False]),
     }
     for seed, (name, design) in enumerate(designs.items()):
         rng, hits = np.random.default_rng([2028, seed]), []

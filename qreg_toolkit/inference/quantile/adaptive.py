@@ -3,7 +3,8 @@
 Two fits on either side of q enclose a window of rows. A row's density is the chance that it falls
 in the window, over the window's height at that row. Where rows are plentiful the chance is read
 from the data, as in Powell's sandwich, so the model need not be right. Where they are scarce, as
-leverage tells, it is the chance that the model states, as in Hendricks and Koenker's.
+leverage tells, it is the chance that the model states, as in Hendricks and Koenker's, unless the
+row lies so many heights from the fit that the model is plainly wrong about it.
 """
 
 from __future__ import annotations
@@ -14,17 +15,19 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ...arguments import Floats, Integers
+from ...distributions.quadrature import normal_density
 from ...solvers.blocks import Block
-from .densities import normal_density
+from ...solvers.gram import quadratic_forms
 from .rows import Process, sum_pieces
 
-# These six were set by simulation, with other sizes, spreads and seeds than the coverage study's.
+# These seven were set by simulation, with other seeds than the coverage study's.
 _HALF_WIDTH = 1.3  # of the window in normal scores, times (n·φ(z))^(−1/5)
 _ROWS_BEYOND = 0.6  # the window leaves this many rows per coefficient beyond it
 _STRETCH = 1.2  # per unit of leverage, as fits lean towards the median
 _NOISE = 1.5  # times a height's variance is added to its square, at rows of high leverage
 _BORROWED = 0.55  # of the typical height, where the window expects one like row or less
 _SCARCE = 4  # with fewer rows than this per coefficient in the window, the model alone counts
+_PLAUSIBLE = 2  # a row this many local standard deviations away counts half
 # Less reliance on the model than this is none, so that large data need only the window's rows.
 _NEGLIGIBLE = 0.02
 
@@ -38,6 +41,7 @@ class Window(NamedTuple):
     chance: float
     per_height: float
     typical_height: float
+    spread: float
     stretch: float
 
 
@@ -49,12 +53,14 @@ def adaptive_parts(process: Process) -> tuple[Floats, Floats]:
     for k, window in enumerate(_windows(process)):
         if not window.typical_height:
             continue
-        squares, excess = process.whiten(sum_pieces(source, _first_sums, window))
+        *grams, plausible = sum_pieces(source, _first_sums, window)
+        squares, excess = process.whiten(np.array(grams))
         # The sampling variance of the window's height, as least squares would have it: no density
         # is divided by, so it is safe where the two fits touch.
         noise = whitened.transform @ squares @ whitened.transform.T
         noise *= _NOISE * (1 - window.chance) / window.chance / whitened.total_weight**2
-        gram = sum_pieces(source, _density_gram, window, noise, mean_leverage)
+        usual = plausible / process.n_rows
+        gram = sum_pieces(source, _density_gram, window, noise, mean_leverage, usual)
         hessians[k] = process.whiten(gram) / (window.typical_height * window.per_height)
         tail = min(window.q, 1 - window.q)
         meats[k] = (tail**2 * process.score_gram + excess) / (tail * (1 - tail))
@@ -97,12 +103,23 @@ def _window(
         # Differences in the normal score have no bias for normal errors, however wide they are.
         per_height=1 / ((high - low) * float(normal_density(ndtri(q)))),
         typical_height=height,
+        spread=height / (high - low),
         stretch=_STRETCH * (leans[1] - leans[0]) / (high - low),
     )
 
 
-def _measure(block: Block, window: Window) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return each row's side of the fit, reliance on the model, presence and relative height."""
+class _Measures(NamedTuple):
+    """For each row; `seen` is the part of its presence in the window that the data decide."""
+
+    side: Floats
+    reliance: Floats
+    seen: Floats
+    height: Floats
+    squared_height: Floats
+    plausibility: Floats
+
+
+def _measure(block: Block, window: Window) -> _Measures:
     fits = window.points @ block.exog.T
     gaps = block["endog"] - fits
     sides = (gaps > window.rounding).astype(np.int8) - (gaps < -window.rounding)
@@ -112,7 +129,15 @@ def _measure(block: Block, window: Window) -> tuple[Floats, Floats, Floats, Floa
     flat = np.abs(heights) <= window.rounding
     heights[flat], reliance[flat] = window.typical_height, 1
     inside = np.maximum(sides[0] - sides[2], 0) / (2 * window.chance)
-    return sides[1], reliance, reliance + (1 - reliance) * inside, heights / window.typical_height
+    heights /= window.typical_height
+    borrowed = _BORROWED * np.minimum(block["leverage"] / window.chance, 1)
+    squares = np.maximum(heights, 0) ** 2 + borrowed**2
+    # Under a wrong model the fits pinch together far from some rows. Their heights are tiny, and
+    # taking their presence on trust would shrink the errors by half.
+    scores = gaps[1] / (window.spread * np.sqrt(squares + 1e-20))
+    distances = np.minimum(scores**2, (scores + ndtri(window.q)) ** 2) / _PLAUSIBLE**2
+    plausibility = 1 / (1 + distances**2)
+    return _Measures(sides[1], reliance, (1 - reliance) * inside, heights, squares, plausibility)
 
 
 def _chosen(block: Block, values: Floats) -> tuple[Integers | slice, Floats]:
@@ -128,25 +153,28 @@ def _gram(block: Block, weights: Floats) -> Floats:
     return (columns * weights[rows]) @ columns.T
 
 
-def _first_sums(block: Block, window: Window) -> Floats:
-    sides, reliance, presence, heights = _measure(block, window)
+def _first_sums(block: Block, window: Window) -> tuple[Floats, Floats, float]:
+    sides, reliance, seen, heights, _, plausibility = _measure(block, window)
     squared, tail = block.get("weights", 1.0) ** 2, min(window.q, 1 - window.q)
     # The squared score is tail² on the near side and (1 − tail)² beyond; this sums the excess.
     beyond = np.where(sides == 0, tail, sides == (1 if window.q > 0.5 else -1))
     excess = (reliance * tail + (1 - reliance) * beyond) * (1 - 2 * tail)
-    return np.array([_gram(block, squared * presence * heights**2), _gram(block, squared * excess)])
+    spreads = _gram(block, squared * (reliance + seen) * heights**2)
+    return spreads, _gram(block, squared * excess), plausibility.sum()
 
 
-def _density_gram(block: Block, window: Window, noise: Floats, mean_leverage: float) -> Floats:
-    _, _, presence, heights = _measure(block, window)
-    weights = presence * block.get("weights", 1.0)
+def _density_gram(
+    block: Block, window: Window, noise: Floats, mean_leverage: float, usual: float
+) -> Floats:
+    sides, reliance, seen, _, squares, plausibility = _measure(block, window)
+    # Against the usual plausibility, so that long tails cost nothing. Rows on the fit say nothing.
+    trust = np.where(sides == 0, 1, plausibility / usual)
+    weights = (reliance * trust + seen) * block.get("weights", 1.0)
     rows, columns = _chosen(block, weights)
     leverage = block["leverage"][rows]
     # Fits touch or cross at remote rows, above all if the model is wrong. Without the variance of
     # their heights, a few such rows would swamp H.
     remoteness = 1 - mean_leverage / np.maximum(leverage, mean_leverage)
-    squares = remoteness * np.einsum("ji,ji->i", noise @ columns, columns)
-    squares += (_BORROWED * np.minimum(leverage / window.chance, 1)) ** 2
-    squares += np.maximum(heights[rows], 0) ** 2
+    squares = squares[rows] + remoteness * quadratic_forms(columns.T, noise)
     squares *= 1 + window.stretch * leverage
     return (columns * (weights[rows] / np.sqrt(squares.clip(1e-20)))) @ columns.T

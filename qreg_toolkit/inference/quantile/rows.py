@@ -149,7 +149,11 @@ def _pieces(block: Block) -> Iterator[Block]:
 
 
 def _sum_pieces(block: Block, function: Callable[..., Any], *args: Any) -> Any:
-    return reduce(operator.add, (function(piece, *args) for piece in _pieces(block)))
+    return reduce(_add, (function(piece, *args) for piece in _pieces(block)))
+
+
+def _add(left: Any, right: Any) -> Any:
+    return tuple(map(operator.add, left, right)) if isinstance(left, tuple) else left + right
 
 
 def _count_on_fit(block: Block, fits: list[tuple[Floats, float]]) -> Floats:
