@@ -74,3 +74,15 @@ class Results(Plots, Summarised):
     def __repr__(self) -> str:
         formula = self.sample.formulas.get("mean", self.sample.response.name)
         return f"<{self.title}: {formula}, {self.nobs:,} rows>"
+
+
+def narrow_bands(n_rows: int, n_coefficients: int) -> list[str]:
+    """Return a note if quantiles are fitted to so few rows that a 90% band holds 85% or less."""
+    # Each fitted quantile leans towards the median, by about (q − ½)·coefficients / rows.
+    if n_rows > 18 * n_coefficients:
+        return []
+    return [
+        f"Each quantile rests on {n_rows:,} rows for {n_coefficients:,} "
+        f"coefficient{'s' * (n_coefficients != 1)}, so bands hold fewer new outcomes than they "
+        "state. Calibrate them with conformalize."
+    ]

@@ -322,3 +322,13 @@ def test_wide_windows_take_little_memory_on_any_number_of_threads(formula, monke
         tracemalloc.stop()
         assert peak < 4000 * 2000 * 8 / 3
     assert_array_equal(*scores)
+
+
+@pytest.mark.parametrize(("k", "degree", "narrow"), [(10, 0, True), (20, 1, True), (80, 1, False)])
+def test_summary_says_when_few_neighbours_make_bands_narrow(k, degree, narrow):
+    rng = np.random.default_rng(0)
+    old, new = (pd.DataFrame({"x": rng.random(3000), "y": rng.random(3000)}) for _ in range(2))
+    fit = qt.local("y ~ x", old, k=k, degree=degree).fit()
+    band = fit.predict_interval(new)
+    assert (new.y.between(band.lower, band.upper).mean() < 0.85) == narrow
+    assert ("conformalize" in str(fit.summary())) == narrow

@@ -16,7 +16,7 @@ from ...design.variables import predictor_variables
 from ...distributions import Distribution, with_missing_rows
 from ...errors import InputError, warn
 from ...solvers.neighbours import Places
-from ..base import Results
+from ..base import Results, narrow_bands
 from .estimator import Estimator
 
 
@@ -129,6 +129,10 @@ class LocalResults(Results):
         return [("Leave-one-out loss", table)]
 
     def _notes(self) -> list[str]:
+        notes = []
         if len(sizes := self.estimates["sizes"]) > 1 and self.k == sizes[-1] < self.nobs:
-            return ["The largest k that was tried did best, so a larger one may do better still."]
-        return []
+            notes += ["The largest k that was tried did best, so a larger one may do better still."]
+        if self.k is not None and self.model.family is None:
+            slopes = self.model.options["degree"] * len(self.model.space.scales)
+            notes += narrow_bands(self.k, 1 + slopes)
+        return notes

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from ...arguments import check_probability
 from ...errors import InputError
+from ...inference.quantile.misfit import worst_share
+from ..base import narrow_bands
 from .hypotheses import QuantileHypotheses
 
 if TYPE_CHECKING:
@@ -32,6 +34,11 @@ _FEW_CLUSTERS = 30
 
 class QuantRegResults(QuantileHypotheses):
     """A fitted linear quantile regression, at one level or several."""
+
+    _misfit_advice = (
+        "Try log(x), s(x) or an interaction. Standard errors may be too small meanwhile, so "
+        'compare those of cov_type="boot".'
+    )
 
     @property
     def title(self) -> str:
@@ -59,14 +66,20 @@ class QuantRegResults(QuantileHypotheses):
         return [first, *self._problems, *self._reservations(), *super()._notes()]
 
     def _reservations(self) -> list[str]:
-        """Return what makes the standard errors less than trustworthy."""
+        """Return what makes the standard errors or the bands less than trustworthy."""
         notes = []
         if "groups" in self.sample.role_columns and self.n_clusters is None:
             notes.append(f"cov_type={self.cov_type!r} ignores the groups.")
         if self.n_clusters is not None and self.n_clusters <= _FEW_CLUSTERS:
             notes.append(f"With {self.n_clusters} clusters, intervals tend to be too narrow.")
         notes += self._few_beyond_note(self.nobs - self.df_resid)
-        return notes + self._rough_note(self._process.tied, "many tied responses lie on the fit")
+        notes += self._rough_note(self._process.tied, "many tied responses lie on the fit")
+        if misfit := worst_share(self._process, self.n_clusters or self.nobs):
+            notes.append(
+                f"The formula misses a pattern: in one fifth of the fitted values, {misfit[1]:.0%} "
+                f"of the rows lie below the fit at q = {misfit[0]:.10g}. {self._misfit_advice}"
+            )
+        return notes + narrow_bands(self.nobs, self.nobs - self.df_resid)
 
     def plot_coefficients(
         self,

@@ -62,6 +62,8 @@ class SmoothQuantileModel(QuantileModel):
 class SmoothQuantileResults(QuantRegResults, SmoothTerms):
     """A fitted quantile regression with penalised curves, at one level or several."""
 
+    _misfit_advice = "Try an interaction, a transformed response, or more flexible curves."
+
     @property
     def title(self) -> str:
         return "Smooth quantile regression"

@@ -271,3 +271,27 @@ def test_rank_intervals_are_unbounded_on_few_rows_and_warn_of_ties():
 def test_a_bad_choice_of_covariance_is_refused_at_the_fit(groups, options, message):
     with pytest.raises(qt.InputError, match=message):
         qt.quantreg("y ~ x", fanned(50), groups=groups).fit(**options)
+
+
+def test_default_covers_where_the_fits_of_a_wrong_model_pinch_together():
+    def draw(rng, n):
+        x = rng.lognormal(sigma=0.5, size=n)
+        return qt.QuantReg((1 + 0.2 * rng.normal(size=n)) / x, np.c_[np.ones(n), x])
+
+    rng, levels = np.random.default_rng(0), [0.5, 0.9]
+    truth = draw(rng, 400_000).fit(levels).params.iloc[1]
+    fits = [draw(rng, 400).fit(levels) for _ in range(200)]
+    hits = [abs(fit.params.iloc[1] - truth) < 1.96 * fit.bse.iloc[1] for fit in fits]
+    assert np.mean(hits, axis=0).min() > 0.87
+
+
+def test_summary_notes_a_formula_that_misses_a_pattern():
+    data = fanned(600).assign(bent=lambda d: d.y + 8 * (d.x - 1) ** 2, count=lambda d: d.y // 3)
+
+    def noted(formula, **roles):
+        fit = qt.quantreg(formula, data, **roles).fit([0.02, 0.5, 0.9])
+        return "misses a pattern" in str(fit.summary())
+
+    assert noted("bent ~ x")
+    assert noted("bent ~ x", groups="cluster", weights="w")
+    assert not any(map(noted, ["y ~ x", "bent ~ s(x)", "bent ~ 1", "count ~ I(x > 1)"]))
