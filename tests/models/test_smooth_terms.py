@@ -233,3 +233,14 @@ def test_dutch_centiles_match_gamlss(dataset, r_fixture):
     curves = np.array([line.get_ydata() for line in result.plot_centiles().lines])
     assert curves.shape[0] == 7
     assert (np.diff(curves, axis=0) > 0).all()
+
+
+def test_a_binary_response_that_a_curve_separates_gives_a_warning():
+    x = np.linspace(-2, 2, 200)
+    data = pd.DataFrame({"x": x, "inner": np.abs(x) < 1, "right": x > 0})
+    with pytest.warns(qt.QregWarning, match="Separation: the fitted curves"):
+        assert "Separation" in str(qt.glm("inner ~ s(x)", data, "binomial").fit().summary())
+    with pytest.warns(qt.ConvergenceWarning, match=r"'s\(x\)', because"):
+        qt.glm("right ~ s(x)", data, "binomial").fit()
+    data.loc[::7, "inner"] = ~data.inner[::7]
+    assert "Separation" not in str(qt.glm("inner ~ s(x)", data, "binomial").fit().summary())

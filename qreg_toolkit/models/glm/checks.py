@@ -85,7 +85,8 @@ def convergence_message(fit: GLMFit, whitened: Whitened, names: Sequence[str]) -
     moves = np.abs(fit.direction) * spread
     if moves.max() < 1e-6:
         return f"The model fits exactly, so its {family.parameter_name} has no finite estimate."
-    terms = ", ".join(repr(names[int(j)]) for j in np.flatnonzero(moves > 1e-3 * moves.max()))
+    moving = (names[int(j)] for j in np.flatnonzero(moves > 1e-3 * moves.max()))
+    terms = ", ".join(map(repr, dict.fromkeys(moving)))
     outcome = "all 0 or all 1" if family.name == "binomial" else "all 0"
     cause = f"are {outcome}" if family.name != "gaussian" else "lie beyond the link's range"
     return (
@@ -93,6 +94,22 @@ def convergence_message(fit: GLMFit, whitened: Whitened, names: Sequence[str]) -
         f"that they single out {cause}. Their coefficients and errors mean nothing. Drop the "
         "term, or merge its category with another."
     )
+
+
+def separation_message(fit: GLMFit) -> str | None:
+    """Say so if a binary fit is right at every row, which a penalty can hide by converging."""
+    coefficients = fit.problem.transform @ fit.point
+    if total(fit.problem.source, _count_overlap, fit.family, coefficients):
+        return None
+    return (
+        "Separation: the fitted curves divide the 0s from the 1s without a mistake, so only the "
+        "penalty keeps them finite. Their heights, errors and chances near 0 or 1 mean little."
+    )
+
+
+def _count_overlap(block: Block, family: Family, coefficients: Floats) -> int:
+    mean = family.mean(linear_predictor(block, coefficients))
+    return int(np.count_nonzero(block["endog"] != (mean > 0.5)))
 
 
 def _sum_squares(block: Block) -> Floats:

@@ -17,7 +17,13 @@ from ...solvers.blocks import Block, RowSource, total
 from ...solvers.glm import Family, GLMFit, fit_glm, make_family
 from ...solvers.glm.smooth import fit_smooth_glm
 from ..model import Model, row_arrays
-from .checks import ResponseKind, check_response, convergence_message, overdispersion_message
+from .checks import (
+    ResponseKind,
+    check_response,
+    convergence_message,
+    overdispersion_message,
+    separation_message,
+)
 from .results import GLMResults
 from .specification import family_options
 
@@ -262,6 +268,9 @@ class GLM(Model):
             found.append(
                 overdispersion_message(fit, self.n_observations - fit.effective_df, weighted)
             )
+        terms = self.sample.parts["mean"]
+        if fit.converged and family.name == "binomial" and terms.smooths:
+            found.append(separation_message(fit))
         if family.name == "tweedie" and family.free:
             low, high = np.isclose(fit.family.parameter, POWER_RANGE)
             if low or high:
@@ -273,7 +282,10 @@ class GLM(Model):
         for message in messages:
             warn(message)
         if not fit.converged:
-            messages.append(convergence_message(fit, whitened, self.sample.parts["mean"].names))
+            names = np.array(terms.names, object)
+            for smooth in terms.smooths:
+                names[smooth.slice] = smooth.name
+            messages.append(convergence_message(fit, whitened, names.tolist()))
             warn(messages[-1], ConvergenceWarning)
         return messages
 
