@@ -178,3 +178,9 @@ def test_standard_errors_are_refused_with_the_reason(name):
 def test_refusals(call, message):
     with pytest.raises(qt.InputError, match=message):
         call(qt.quantreg_lasso("y ~ .", DATA))
+
+
+@pytest.mark.parametrize("model", [qt.quantreg_lasso, qt.quantreg_counts])
+def test_tau_points_to_q(model):
+    with pytest.raises(qt.InputError, match="level is q="):
+        model("I(abs(floor(y))) ~ x0", DATA).fit(tau=0.9)

@@ -22,6 +22,7 @@ from ...errors import InputError, warn
 from ...inference.quantile.jittered import unsupported
 from ...solvers.quantile.jittered import Jittered
 from ..model import Model, total_offset
+from ..quantreg.model import SHARED_MENDS, refuse_keywords
 from .results import QuantRegCountsResults
 
 MAX_JITTERS = 100_000
@@ -132,7 +133,7 @@ class QuantRegCounts(Model):
         return points @ problem.whitened.to_original.T
 
     def fit(
-        self, q: ArrayLike = 0.5, *, n_jitters: int | None = None, rng: Seed = 0
+        self, q: ArrayLike = 0.5, *, n_jitters: int | None = None, rng: Seed = 0, **unknown: Any
     ) -> QuantRegCountsResults:
         """Estimate the conditional quantiles.
 
@@ -150,6 +151,7 @@ class QuantRegCounts(Model):
         -------
         QuantRegCountsResults
         """
+        refuse_keywords(unknown, SHARED_MENDS)
         levels, seed = check_levels(q), fixed_seed(rng)
         if n_jitters is not None:
             n_jitters = check_count(n_jitters, "n_jitters", most=MAX_JITTERS)

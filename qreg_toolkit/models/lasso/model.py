@@ -27,6 +27,7 @@ from ...solvers.folds import shuffled_folds
 from ...solvers.quantile.lasso import Lasso
 from ...solvers.quantile.quality import check_loss
 from ..model import Model, response_less_offset
+from ..quantreg.model import SHARED_MENDS, refuse_keywords
 from .results import QuantRegLassoResults, check_penalties
 
 _PATH_LENGTH = 30
@@ -144,7 +145,13 @@ class QuantRegLasso(Model):
         return self.solver.largest_penalty(q) * np.geomspace(1, ratio, _PATH_LENGTH)
 
     def fit(
-        self, q: ArrayLike = 0.5, *, penalty: ArrayLike | None = None, cv: int = 5, rng: Seed = 0
+        self,
+        q: ArrayLike = 0.5,
+        *,
+        penalty: ArrayLike | None = None,
+        cv: int = 5,
+        rng: Seed = 0,
+        **unknown: Any,
     ) -> QuantRegLassoResults:
         """Minimise the mean check loss plus `penalty` times the sum of the slopes' sizes.
 
@@ -164,6 +171,7 @@ class QuantRegLasso(Model):
         -------
         QuantRegLassoResults
         """
+        refuse_keywords(unknown, SHARED_MENDS | {"alpha": "The penalty is penalty=."})
         levels = check_levels(q)
         given: Any = None if penalty is None else check_penalties(penalty)
         options: dict[str, Any] = {

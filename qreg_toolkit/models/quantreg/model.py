@@ -86,7 +86,7 @@ class QuantileModel(Model):
         rng : int or Generator, optional
             The source of the draws. The seed is fixed now, and kept in ``fit_options``.
         """
-        refuse_keywords(unknown)
+        refuse_keywords(unknown, _MENDS)
         levels = check_levels(q)
         check_choice(method, "method", ("exact", "statsmodels"))
         options = {
@@ -158,27 +158,30 @@ class QuantReg(QuantileModel):
 
 
 # What users of R and statsmodels may type, and what they mean here.
-_MENDS = {
+SHARED_MENDS = {
     "tau": "The quantile level is q=.",
     "quantile": "The quantile level is q=.",
+    "seed": "The seed is rng=.",
+    "random_state": "The seed is rng=.",
+    "weights": "Give weights= to the model, beside the data.",
+    "groups": "Give groups= to the model, beside the data.",
+}
+_MENDS = {
+    **SHARED_MENDS,
     "vcov": "Choose the standard errors with cov_type=.",
     "se": "Choose the standard errors with cov_type=.",
     "R": "The number of bootstrap draws is n_boot=.",
     "bsmethod": "The kind of bootstrap is boot_method=.",
-    "seed": "The seed is rng=.",
-    "random_state": "The seed is rng=.",
     "cov_kwds": "Give groups= to quantreg(), beside the data; n_boot= and rng= go to fit().",
-    "weights": "Give weights= to quantreg(), beside the data.",
-    "groups": "Give groups= to quantreg(), beside the data.",
     "max_iter": "The exact solver needs no limit or tolerance.",
     "p_tol": "The exact solver needs no limit or tolerance.",
 }
 
 
-def refuse_keywords(unknown: dict[str, Any]) -> None:
+def refuse_keywords(unknown: dict[str, Any], mends: dict[str, str]) -> None:
     """Raise for the first of `unknown`, saying what was probably meant."""
     for name in unknown:
-        raise UnknownKeywordError(f"fit() has no keyword {name!r}. {_MENDS.get(name, '')}".strip())
+        raise UnknownKeywordError(f"fit() has no keyword {name!r}. {mends.get(name, '')}".strip())
 
 
 def _less_offset(block: Block) -> dict[str, Floats]:

@@ -120,7 +120,7 @@ def test_a_fit_needs_at_most_twice_the_design_in_memory():
         ({"q": [0.05, (1 - 0.9) / 2]}, "more than once"),
         ({"q": "median"}, "must be a number"),
         ({"tau": 0.9}, "level is q="),
-        ({"weights": [1]}, "weights= to quantreg"),
+        ({"weights": [1]}, "weights= to the model"),
         ({"method": "exakt"}, "Did you mean 'exact'"),
     ],
 )
