@@ -13,6 +13,7 @@ from .errors import EstimationError as EstimationError
 from .errors import InputError as InputError
 from .errors import QregError as QregError
 from .errors import QregWarning as QregWarning
+from .inference.hypotheses import HypothesisTest as HypothesisTest
 from .models.counts import QuantRegCounts as QuantRegCounts
 from .models.counts import quantreg_counts as quantreg_counts
 from .models.from_statsmodels import from_statsmodels as from_statsmodels
@@ -25,6 +26,5 @@ from .models.local import local as local
 from .models.mean_variance import mean_variance as mean_variance
 from .models.quantreg import QuantReg as QuantReg
 from .models.quantreg import quantreg as quantreg
-from .inference.hypotheses import HypothesisTest as HypothesisTest
 
 __version__: str

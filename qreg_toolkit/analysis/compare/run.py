@@ -32,8 +32,9 @@ from ...wording import count_rows
 from ..held_out import count_fitted_rows
 from .folds import Folds, make_folds
 from .pool import Pool, agreed, different_responses, same_response
-from .results import Comparison, Outcome
+from .results import Comparison
 from .scores import RANKING, Averager, RowScores, readable_rows, score_rows
+from .tables import Outcome
 
 SCORED_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 #: What a fit can raise because of the rows that it was given.
