@@ -35,7 +35,9 @@ def plug_in(
             return laws.InverseGaussian(mean, dispersion / weights)
         case "tweedie":
             return laws.Tweedie(mean, dispersion / weights, family.parameter)
-    return laws.Beta(mean, family.parameter * weights)
+        case "beta":
+            return laws.Beta(mean, family.parameter * weights)
+    raise NotImplementedError(f"The {family.name} family has no distribution.")
 
 
 def _counts(family: Family, mean: Floats, copies: Any, trials: Any) -> Distribution:
