@@ -91,7 +91,7 @@ class BandSolver:
         """Solve ever wider bands until one's answer is certified; return it and its rows' ids."""
         size, basis = self.size, None
         if scan.width < 0:
-            scan = self._scan(scan.point, q, size)
+            scan = self.scan(scan.point, q, size)
         while True:
             found = self._solve_band(scan, q, step, basis)
             everything = len(scan.ids) == self.source.n_rows
@@ -101,18 +101,18 @@ class BandSolver:
             if found is not None:
                 point, ids = found
                 if self._swamped(scan.point, point):
-                    scan, basis = self._scan(self.through(ids.astype(np.int64)), q, size), ids
+                    scan, basis = self.scan(self.through(ids.astype(np.int64)), q, size), ids
                     size = int(1.3 * size)
                     continue
                 if everything or self._none_crossed(scan, point):
                     return point, ids.astype(np.int64)
                 size = int(1.3 * size)
-                moved = self._scan(point, q, size)
+                moved = self.scan(point, q, size)
                 if not _worse(moved, scan):
                     scan, basis = moved, ids
                     continue
             size = 2 * max(size, len(scan.ids))
-            scan = self._scan(scan.point, q, size)
+            scan = self.scan(scan.point, q, size)
 
     def through(self, ids: Integers) -> Floats:
         """Return the point whose fit passes through these rows."""
@@ -147,7 +147,7 @@ class BandSolver:
         least = ridge / 16 if persist else ridge
         # A row's reach is about √p times the distance by which a step of length 1 moves its fit.
         inside = max(0.7, p**0.5 / 5)
-        scan, hessian = self._scan(start, q, self.size, skip_heap=True), None
+        scan, hessian = self.scan(start, q, self.size, skip_heap=True), None
         closest, wasted = np.inf, 0
         # A band of all rows, or of tied rows alone, shows no curvature.
         while self._rounding(scan.point) < scan.width < np.inf:
@@ -161,7 +161,7 @@ class BandSolver:
             closest, wasted = (distance, 0) if distance < closest / 2 else (closest, wasted + 1)
             if failed or wasted >= _PATIENCE * (1 + persist):
                 break
-            trial = self._scan(scan.point + step, q, self.size, skip_heap=True)
+            trial = self.scan(scan.point + step, q, self.size, skip_heap=True)
             if not _worse(trial, scan):
                 scan, hessian, ridge = trial, None, max(least, ridge / 4)
             elif distance > _FAR * inside and not persist:
@@ -174,19 +174,22 @@ class BandSolver:
     def _rounding(self, point: Floats) -> float:
         return 1e-13 * self.metric.length(point) + 1e-290
 
-    def _scan(self, point: Floats, q: float, size: int, skip_heap: bool = False) -> Scan:
-        """Make one pass, with a band of about `size` rows.
+    def width(self, point: Floats, size: int, skip_heap: bool = False) -> float:
+        """Return the width of a band of about `size` rows.
 
-        With `skip_heap`, a band that tied rows would swell is left empty, with a negative width.
+        With `skip_heap` it is negative, and so the band empty, if tied rows would swell it.
         """
         closeness = np.abs(self.pilot_endog - self.pilot_exog @ point) / self.pilot_reach
         rank = size * len(closeness) // self.source.n_rows
-        width = np.inf
-        if rank < len(closeness):
-            closeness.partition(rank)
-            width = max(float(closeness[rank]), self._rounding(point))
-            if skip_heap and np.count_nonzero(closeness <= width) > 4 * rank + 4:
-                width = -1.0
+        if rank >= len(closeness):
+            return np.inf
+        closeness.partition(rank)
+        width = max(float(closeness[rank]), self._rounding(point))
+        return -1.0 if skip_heap and np.count_nonzero(closeness <= width) > 4 * rank + 4 else width
+
+    def scan(self, point: Floats, q: float, size: int, skip_heap: bool = False) -> Scan:
+        """Make one pass, with a band of about `size` rows; see `width`."""
+        width = self.width(point, size, skip_heap)
         losses, gradients, bands = zip(*self.source.map(_scan_block, point, q, width), strict=True)
         loss, gradient = float(sum(losses) + self.tilt @ point), sum(gradients, self.tilt)
         band = bands[0] if len(bands) == 1 else np.concatenate(bands, axis=1)

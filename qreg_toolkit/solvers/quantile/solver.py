@@ -15,6 +15,7 @@ from ..blocks import BLOCK_CELLS, Block, RowSource, pick_rows, total
 from ..whitening import Whitened
 from .band import BandSolver, band_size
 from .dense import DenseProblem, uncertified
+from .descent import descend
 from .metric import Metric, with_reach
 from .polish import interpolate
 from .subsample import restart
@@ -55,6 +56,7 @@ class QuantileSolver:
 
     def __init__(self, whitened: Whitened, tilt: Floats | None = None) -> None:
         self.whitened = whitened
+        self.has_penalty_rows = tilt is not None
         self.tilt = np.zeros(len(whitened.kept)) if tilt is None else tilt
         n, p = whitened.source.n_rows, whitened.rank
         self.is_small = n * p <= _DENSE_CELLS or n <= 2 * band_size(n, p)
@@ -133,6 +135,7 @@ class QuantileSolver:
         solver = BandSolver(whitened, source, metric, self.flat, tilt)
         bases = np.empty((len(levels), whitened.rank), dtype=np.int64)
         scores = ndtri(levels)
+        solve_level = _solve_penalised_level if self.has_penalty_rows else _solve_level
         if start is None:
             least_squares = solver.least_squares()
         else:
@@ -153,7 +156,7 @@ class QuantileSolver:
                     last, earlier = scores[chain[position - 1]], scores[chain[back]]
                     ahead = min((scores[k] - last) / (last - earlier), 3)
                     guess = points[-1] + ahead * (points[-1] - points[back])
-                point, bases[k] = _solve_level(solver, q, guess)
+                point, bases[k] = solve_level(solver, q, guess)
                 points.append(point)
 
         # Threads share the blocks of a large design, and the levels of a smaller one.
@@ -181,6 +184,12 @@ def _solve_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, I
         scan, step = solver.approach(q, guess, persist=True)
     tied = solve_tied(solver, q, scan.point) if step is None else None
     return tied or solver.finish(q, scan, step)
+
+
+def _solve_penalised_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, Integers]:
+    scan = solver.scan(descend(solver, q, guess), q, solver.size, skip_heap=True)
+    tied = solve_tied(solver, q, scan.point) if scan.width < 0 else None
+    return tied or solver.finish(q, scan, None)
 
 
 def _chains(levels: Floats, split: bool) -> list[Integers]:

@@ -35,7 +35,7 @@ def linear_program(result, weights):
     return found.fun, result.check_loss + penalties @ roughness
 
 
-@pytest.mark.parametrize(("n", "q"), [(30, 0.5), (200, 0.05), (2000, 0.8)])
+@pytest.mark.parametrize(("n", "q"), [(30, 0.5), (200, 0.05), (2000, 0.8), (3000, 0.02)])
 @pytest.mark.parametrize(
     "formula",
     [
