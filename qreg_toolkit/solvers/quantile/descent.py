@@ -28,7 +28,7 @@ def descend(solver: BandSolver, q: float, point: Floats) -> Floats:
         losses, gradients, parts = zip(
             *solver.source.map(_sample_block, point, q, width / unit), strict=True
         )
-        if not (loss := sum(losses) + solver.tilt @ point) < least:
+        if not (loss := float(sum(losses) + solver.tilt @ point)) < least:
             # The last sample misled, so go back and take a larger one.
             point, least, size = best, np.inf, 2 * size
             continue
@@ -36,7 +36,9 @@ def descend(solver: BandSolver, q: float, point: Floats) -> Floats:
         columns, noise = transform.T @ rows[:-2], solver.metric.length(point)
         # Far from the optimum, the linear term can outweigh the sample.
         for outside in (sum(gradients, solver.tilt), solver.tilt):
-            problem = DenseProblem(columns, *rows[-2:], outside @ transform, solver.flat, noise)
+            problem = DenseProblem(
+                columns, rows[-2], rows[-1], outside @ transform, solver.flat, noise
+            )
             if found := problem.solve(np.array([q])):
                 break
         if not found:
