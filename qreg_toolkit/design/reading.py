@@ -93,7 +93,8 @@ def read_table(
         mark = "."
     else:
         text = _recode(content, file, encoding)
-        marks = "" if na_values else decimal or ".,"
+        # pandas' own parser would lose the spelling of missing values and of codes.
+        marks = "" if na_values or codes else decimal or ".,"
         names, body, sep, mark = _text_cells(text, sep, header, marks)
     listed = [na_values] if isinstance(na_values, str) else na_values
     body = body.drop(index=skip, errors="ignore")
@@ -244,7 +245,7 @@ def _text_cells(
         ) from None
     body.index = pd.RangeIndex(top + 2, top + 2 + len(body))
     if b'"' in text and len(body) < text.count(b"\n", head[top][1]):
-        refuse_swallowed_rows(body, sep, len(rows[top]))
+        refuse_swallowed_rows(body, sep, len(rows[top]), f"{sep} ".encode() in text[: head[top][1]])
     return rows[top], body, sep, mark
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, warn
+from ..wording import suggest
 from .cells import MISSING_UNLESS_TEXT, Conventions, clean, convert_columns, is_value
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
@@ -35,6 +36,9 @@ def tidy_cells(
                 "Put quotes around a cell that holds the separator, or pass sep= or header=."
             )
     names = {j: name or f"column{j + 1}" for j, name in names.items() if name or filled[j].any()}
+    for code in codes:
+        if code not in (known := list(names.values())):
+            raise InputError(f"The file has no column {code!r}.{suggest(code, known)}")
     counts = pd.Series(filled.to_numpy().sum(axis=1), body.index)
     rows = _without_footer(body, counts[counts > 0], len(names))
     if len(names) == 1 and len(rows):
@@ -44,8 +48,10 @@ def tidy_cells(
     _refuse_second_header(body)
     table = pd.DataFrame(convert_columns({j: body[j] for j in names}, names, given), copy=False)
     for j, name in names.items():
-        if name in codes and body[j].astype(str).str.fullmatch(r"\s*0\d+\s*").any():
-            table[j] = body[j].str.strip().to_numpy()
+        if name in codes and table[j].dtype.kind in "iuf":
+            cells = body[j].astype(str).str.strip().set_axis(table.index).where(table[j].notna())
+            if cells.str.match(r"0\d", na=False).any():
+                table[j] = cells
     return table.set_axis(list(names.values()), axis=1)
 
 
@@ -93,14 +99,23 @@ def _refuse_second_header(body: pd.DataFrame) -> None:
             )
 
 
-def refuse_swallowed_rows(body: pd.DataFrame, sep: str, width: int) -> None:
-    """Refuse a cell of several lines that are really rows, caught between two stray quotes."""
+def refuse_swallowed_rows(body: pd.DataFrame, sep: str, width: int, spaced: bool) -> None:
+    """Refuse a cell of several lines that are really rows, caught between two stray quotes.
+
+    `spaced` is whether the header has a space after a separator, as prose and addresses do.
+    """
     seen = {j: [is_value(str(cell)) for cell in body[j].head(30).dropna()] for j in body}
     numeric = {j for j, values in seen.items() if 2 * sum(values) >= len(values) > 0}
     for j in body.columns[body.dtypes == np.dtype(object)]:
         cells = body[j].dropna().astype(str)
         for row, cell in cells[cells.str.contains("\n")].items():
             lines = [line.split(sep) for line in (sep * j + cell).split("\n")]
+            # Rows would leave just enough cells after the closing quote to fill the last of them.
+            rest = width - len(lines[-1])
+            if not 0 <= rest < width - j or body.loc[row].iloc[j + 1 + rest :].notna().any():
+                continue
+            if not spaced and cell.count(sep) == cell.count(f"{sep} "):
+                continue
             numbers = [clean(c) for line in lines for k, c in enumerate(line) if k in numeric and c]
             if {*map(len, lines[:-1])} == {width} and numbers and all(map(is_value, numbers)):
                 raise InputError(

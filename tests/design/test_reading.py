@@ -252,3 +252,25 @@ def test_codes_keep_their_leading_zeros(tmp_path):
     (path := tmp_path / "codes.csv").write_text("zip,month,n\n02134,01,1\n90210,12,2\n")
     found = read_table(path, codes=["zip", "n"]).to_dict("list")
     assert found == {"zip": ["02134", "90210"], "month": [1, 12], "n": [1, 2]}
+
+
+@pytest.mark.parametrize("columns", [["id", "note"], ["note", "y"], ["id", "y", "note"]])
+@pytest.mark.parametrize("note", ["PO Box 4\n90210", "Acme\n12, High St", "Flat 2, 14\nHigh St"])
+def test_addresses_are_not_taken_for_rows(columns, note, tmp_path):
+    table = pd.DataFrame({"id": [1, 2, 3], "y": [4, 5, 6], "note": ["a", note, "b"]})[columns]
+    table.to_csv(path := tmp_path / "notes.csv", index=False)
+    assert read_table(path).to_dict("list") == table.to_dict("list")
+
+
+def test_stray_quotes_are_found_where_spaces_follow_the_commas(read):
+    with pytest.raises(InputError, match="Row 3 opens a quote"):
+        read('x, kind, y\n0, wide, 4\n1, "tall, 5\n2, 12", 7\n4, thin, 8\n', sep=",")
+
+
+def test_codes_keep_their_spelling_and_their_missing_values(read):
+    content = "zip,class\n02134,01.10\nn/a,01.1\n90210,12.25\n"
+    found = read(content, codes=["zip", "class"])
+    assert found["zip"].fillna("missing").tolist() == ["02134", "missing", "90210"]
+    assert found["class"].tolist() == ["01.10", "01.1", "12.25"]
+    with pytest.raises(InputError, match=r"no column 'zipp'\. Did you mean 'zip'"):
+        read(content, codes=["zipp"])
