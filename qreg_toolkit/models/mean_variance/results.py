@@ -297,7 +297,9 @@ class MeanVarianceResults(Results, SmoothTerms):
         rows, fit = self.model.designs({}), self._fit
         if fit.hidden.size:
             rows = likelihood_rows(self._residual_rows, replace(fit, joint=True))[0]
-        return -float(likelihood_sums(rows, LAWS[fit.law], fit.point, None).objective) / 2
+        deviance = float(likelihood_sums(rows, LAWS[fit.law], fit.point, None).objective)
+        # Sampling weights have no scale of their own, so they count as adding up to the rows.
+        return -deviance / 2 * (self.nobs / self.model.whitened().total_weight)
 
     @property
     def n_parameters(self) -> float:

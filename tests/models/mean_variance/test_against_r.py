@@ -45,11 +45,14 @@ def test_maximum_likelihood_matches_gamlss(r, frames, case):
         assert_allclose(np.log(result.error_df), expected["nu"], rtol=2e-5)
     elif expected["nu"]:
         assert_allclose(result.skewness.params, expected["nu"], rtol=1e-4)
-    assert_allclose([result.llf, result.aic], [expected["llf"], expected["aic"]], rtol=1e-9)
+    # gamlss counts weights as frequencies; ours are scaled to a mean of 1.
+    weights = result.sample.rows.roles.get("weights", 1)
+    llf = expected["llf"] / np.mean(weights)
+    aic = expected["aic"] + 2 * (expected["llf"] - llf)
+    assert_allclose([result.llf, result.aic], [llf, aic], rtol=1e-9)
     assert_allclose(result.predict_quantiles(q=r["levels"])[:6], expected["quantiles"], rtol=1e-5)
     densities = result.get_distribution().logpdf(result.sample.rows.y)
-    weights = result.sample.rows.roles.get("weights", 1)
-    assert_allclose(np.sum(densities * weights), result.llf, rtol=1e-11)
+    assert_allclose(np.sum(densities * weights) / np.mean(weights), result.llf, rtol=1e-11)
 
 
 def test_nonrobust_errors_match_gamlss(r, frames):

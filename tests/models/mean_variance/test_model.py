@@ -333,3 +333,9 @@ def test_the_variance_cannot_depend_on_the_response():
     data = {"x": [1, 2, 3, 4, 5, 6], "y": [2, 1, 5, 3, 9, 4]}
     with pytest.raises(qt.InputError, match="variance formula uses the response"):
         qt.mean_variance("y ~ x", data, variance="~ log(y)")
+
+
+@pytest.mark.parametrize("iterate", [False, True])
+def test_the_likelihood_ignores_the_scale_of_the_weights(engel, iterate):
+    plain, weighted = (fit(engel, "foodexp ~ income", iterate, weights=w) for w in (None, 5000))
+    assert_allclose([weighted.llf, weighted.aic, weighted.bic], [plain.llf, plain.aic, plain.bic])
