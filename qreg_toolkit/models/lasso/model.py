@@ -218,8 +218,10 @@ class QuantRegLasso(Model):
         by_fold = np.stack(parallel_map(score, range(len(sizes))), axis=-1) / sizes
         losses = np.average(by_fold, axis=-1, weights=sizes)
         squares = np.average((by_fold - losses[..., None]) ** 2, axis=-1, weights=sizes)
+        # The fit is the same over a stretch of penalties, and rounding must not choose among them.
+        best = losses <= losses.min(axis=1, keepdims=True) * (1 + 1e-10)
         return {
-            "penalties": grids[np.arange(len(levels)), losses.argmin(axis=1)],
+            "penalties": np.where(best, grids, 0).max(axis=1),
             "grids": grids,
             "losses": losses,
             "loss_errors": np.sqrt(squares / (len(sizes) - 1)),
