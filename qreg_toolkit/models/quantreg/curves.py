@@ -27,7 +27,7 @@ class QuantileCurves(Results):
     A level that was not fitted is solved on demand, by `_solve`.
     """
 
-    @cached_property
+    @property
     def levels(self) -> Floats:
         """The fitted levels, always as a vector."""
         return np.array(self.fit_options["q"], ndmin=1)

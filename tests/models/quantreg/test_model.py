@@ -127,3 +127,9 @@ def test_a_fit_needs_at_most_twice_the_design_in_memory():
 def test_bad_arguments_name_their_cause(engel, arguments, message):
     with pytest.raises(qt.InputError, match=message):
         qt.quantreg("foodexp ~ income", engel).fit(**arguments)
+
+
+def test_changing_the_returned_levels_leaves_the_fit_alone(crossing):
+    before = crossing.predict_quantiles(q=0.8)
+    crossing.levels[:] = crossing.levels[::-1].copy()
+    pd.testing.assert_frame_equal(crossing.predict_quantiles(q=0.8), before)
