@@ -58,7 +58,8 @@ def plot_dependence(
     _draw_marginal(right, y, "horizontal")
     label_axes(top, title=f"{title}\nOutlined: significant. Grey: too few rows to tell.")
     bar = ax.figure.colorbar(mesh, cax=key, extend="both")
-    bar.set_label("log[ p(y | x) / p(y) ]\n← less likely          more likely →", fontsize="small")
+    gap = "\N{NO-BREAK SPACE}" * 10  # A browser collapses plain spaces in the report's SVG.
+    bar.set_label(f"log[ p(y | x) / p(y) ]\n← less likely{gap}more likely →", fontsize="small")
     bar.ax.tick_params(color=GREY, labelsize="small")
     return ax
 

@@ -44,6 +44,12 @@ def x():
     return np.linspace(0, 1, 150)
 
 
+def test_no_plot_label_relies_on_spaces_that_a_browser_collapses(page):
+    labels = plot_labels(page)
+    assert any("less likely" in label for label in labels)
+    assert not [label for label in labels if "  " in label]
+
+
 def test_the_page_is_whole_and_needs_nothing_else(page):
     sections = [
         "reading",
