@@ -51,8 +51,8 @@ print(children.join(lms.centiles(children)).round(2))
 lms.plot_diagnostics()
 
 # %% [markdown]
-# The worm is flat between z-scores of −2 and 2. Beyond that, and below all, the data have heavier
-# tails than the model, so a z-score of −3 is less rare than it sounds.
+# The worm is flat between z-scores of −2 and 2. Beyond that, and most of all on the left, the data
+# have heavier tails than the model, so a z-score of −3 is less rare than it sounds.
 #
 # Quantile regression assumes no shape. Out of sample it does no better, which is good evidence
 # that three curves are enough for the customary centiles.

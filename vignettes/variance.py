@@ -30,7 +30,7 @@ normal = qt.mean_variance(curve, early).fit()
 normal.plot_variance()
 
 # %% [markdown]
-# The standard deviation climbs from 2 °C to over 8 °C. Is the normal shape right too?
+# The standard deviation climbs from 1.5 °C to over 9 °C. Is the normal shape right too?
 
 # %%
 normal.plot_diagnostics(late)
