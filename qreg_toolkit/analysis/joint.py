@@ -58,7 +58,7 @@ class _Population:
 
     def __init__(self, result: Results, data: Any, weights: Floats | None = None) -> None:
         sample = result.sample
-        frame = sample.frame if data is None else as_frame(data)
+        frame = sample.frame if data is None else as_frame(data).copy()
         rows = result._rows(None if data is None else frame, result.distribution_roles)
         if not len(rows):
             raise InputError("x has no complete row.")

@@ -131,3 +131,10 @@ def test_incomplete_rows_are_left_out_with_a_warning(line):
 def test_misuse_is_explained(call, message, counts):
     with pytest.raises(qt.InputError, match=message):
         call(counts)
+
+
+def test_changing_x_afterwards_changes_no_probability(line):
+    values = np.array([-1.0, 0.0, 1.0, 2.0])
+    both = qt.joint(line, {"x": values})
+    values += 10
+    assert both.prob(x=(None, 0.5)) == pytest.approx(0.5)
