@@ -110,14 +110,13 @@ def refuse_swallowed_rows(body: pd.DataFrame, sep: str, width: int, spaced: bool
         cells = body[j].dropna().astype(str)
         for row, cell in cells[cells.str.contains("\n")].items():
             lines = [line.split(sep) for line in (sep * j + cell).split("\n")]
+            prose = not spaced and cell.count(sep) == cell.count(f"{sep} ")
+            if prose or {*map(len, lines[:-1])} != {width} or not j < len(lines[-1]) <= width:
+                continue
             # Rows would leave just enough cells after the closing quote to fill the last of them.
-            rest = width - len(lines[-1])
-            if not 0 <= rest < width - j or body.loc[row].iloc[j + 1 + rest :].notna().any():
-                continue
-            if not spaced and cell.count(sep) == cell.count(f"{sep} "):
-                continue
+            spare = body.loc[row].iloc[j + 1 + width - len(lines[-1]) :]
             numbers = [clean(c) for line in lines for k, c in enumerate(line) if k in numeric and c]
-            if {*map(len, lines[:-1])} == {width} and numbers and all(map(is_value, numbers)):
+            if spare.isna().all() and numbers and all(map(is_value, numbers)):
                 raise InputError(
                     f"Row {row} opens a quote that runs on through what look like further rows: "
                     f"{cell[:40]!r}. Remove that quote, or close it."
