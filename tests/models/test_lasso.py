@@ -186,8 +186,9 @@ def test_tau_points_to_q(model):
         model("I(abs(floor(y))) ~ x0", DATA).fit(tau=0.9)
 
 
-@pytest.mark.parametrize("weight", [1, 3, 0.7, 1e5])
-def test_rounding_does_not_choose_among_tied_penalties(weight):
-    model = qt.quantreg_lasso("y ~ x0", DATA, weights=weight)
-    # Penalties this small all give the unpenalised fit.
-    assert model.fit(0.41, penalty=np.geomspace(1e-7, 1e-6, 20)).penalty == pytest.approx(1e-6)
+def test_rounding_does_not_choose_among_tied_penalties():
+    levels = np.arange(11, 90, 6) / 100
+    models = (qt.quantreg_lasso("y ~ x0 + x1", DATA, weights=w) for w in (None, 3, 0.7, 1e5))
+    plain, *rescaled = (model.fit(levels).penalty for model in models)
+    for penalties in rescaled:
+        assert_allclose(penalties, plain)
