@@ -1,4 +1,7 @@
-"""The one way in which hot loops are compiled."""
+"""The one way in which hot loops are compiled.
+
+A kernel must not return an array inside a tuple: numba would turn Ctrl-C into a SystemError.
+"""
 
 from __future__ import annotations
 

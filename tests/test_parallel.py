@@ -1,4 +1,7 @@
 import multiprocessing
+import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -63,3 +66,25 @@ def test_an_interrupt_abandons_the_remaining_items():
     with pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(1000))
     assert len(started) < 500
+
+
+INTERRUPTED_FITS = """
+import signal, numpy as np, qreg_toolkit as qt
+exog = np.random.default_rng(0).normal(size=(200_000, 6))
+model = qt.QuantReg(exog[:, 0], exog[:, 1:])
+model.fit([0.3, 0.7])
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for milliseconds in range(5, 25):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, milliseconds / 1000)
+        model.fit(np.arange(1, 1000) / 1000)
+    except KeyboardInterrupt:
+        print("stopped")
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
+def test_ctrl_c_inside_compiled_code_is_a_keyboard_interrupt():
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED_FITS], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "stopped" in done.stdout

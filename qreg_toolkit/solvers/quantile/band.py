@@ -245,7 +245,8 @@ def _scan_block(
     block: Block, point: Floats, q: float, width: float
 ) -> tuple[float, Floats, Floats]:
     arrays = block["endog"], block["weights"], block["reach"]
-    loss, gradient, band = scan_rows(block.columns, block.start, *arrays, point, q, width)
+    sums = np.zeros(1 + len(point))
+    band = scan_rows(block.columns, block.start, *arrays, point, q, width, sums)
     if block.origin:
         band[-1] += block.origin
-    return loss, gradient, band
+    return sums[0], sums[1:], band

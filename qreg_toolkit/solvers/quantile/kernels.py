@@ -84,14 +84,15 @@ def scan_rows(
     coefficients: Floats,
     q: float,
     width: float,
-) -> tuple[float, Floats, Floats]:
-    """Return the check loss, its gradient, and the rows within `width` × `reach` of the fit.
+    sums: Floats,
+) -> Floats:
+    """Return the rows within `width` × `reach` of the fit; add the loss and its gradient to `sums`.
 
     The near rows come as one array, with a row for each column of the design and then four more:
     residual, weight, reach and position in `columns`.
     """
     p, n = len(columns), len(endog)
-    loss, gradient = 0.0, np.zeros(p)
+    loss, gradient = 0.0, sums[1:]
     buffer, near, near_residuals, count = np.empty(_CHUNK), np.empty(n, np.int64), np.empty(n), 0
     for begin in range(0, n, _CHUNK):
         end = min(begin + _CHUNK, n)
@@ -116,4 +117,5 @@ def scan_rows(
     for k in range(count):
         band[p, k], band[p + 1, k] = near_residuals[k], weights[near[k]]
         band[p + 2, k], band[p + 3, k] = reach[near[k]], start + near[k]
-    return loss, gradient, band
+    sums[0] += loss
+    return band
