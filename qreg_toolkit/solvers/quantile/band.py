@@ -64,7 +64,7 @@ class BandSolver:
         self.sparse = source.n_columns > 50 and is_sparse(self.pilot_exog)
 
     def on(self, source: RowSource) -> BandSolver:
-        """Return a solver for the same design with another response."""
+        """Return a solver for the same design with another response or reach."""
         return BandSolver(self.whitened, source, self.metric, self.flat, self.tilt)
 
     def least_squares(self) -> Floats:

@@ -12,9 +12,10 @@ from ...arguments import Floats
 from ..blocks import Block
 from .band import BandSolver
 from .dense import DenseProblem
+from .subsample import draw_rows
 
 _MOST_STEPS = 24
-# A step no longer than this many band widths leaves the optimum within the band.
+# A step no longer than this many band widths usually leaves the optimum within the band.
 _CLOSE = 5
 
 
@@ -58,14 +59,8 @@ def _sample_block(
     with np.errstate(all="ignore"):
         distances = np.fmax(np.abs(residuals) / (width * weights * block["reach"]), 1)
         chances = 1 / (distances * np.sqrt(distances))
-    rng = np.random.default_rng([block.origin + block.start, len(block)])
-    rows = np.flatnonzero(rng.random(len(block)) < chances)
+    rows, sample = draw_rows(block, chances, residuals)
     slopes = weights * ((residuals < 0) - q)
     loss = -slopes @ residuals
     slopes[rows] *= 1 - 1 / chances[rows]
-    exog = block.columns.take(rows + block.start, axis=1)
-    return (
-        loss,
-        slopes @ block.exog,
-        np.vstack([exog, residuals[rows], weights[rows] / chances[rows]]),
-    )
+    return loss, slopes @ block.exog, sample

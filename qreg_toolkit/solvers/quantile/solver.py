@@ -56,7 +56,7 @@ class QuantileSolver:
 
     def __init__(self, whitened: Whitened, tilt: Floats | None = None) -> None:
         self.whitened = whitened
-        self.has_penalty_rows = tilt is not None
+        self.is_tilted = tilt is not None
         self.tilt = np.zeros(len(whitened.kept)) if tilt is None else tilt
         n, p = whitened.source.n_rows, whitened.rank
         self.is_small = n * p <= _DENSE_CELLS or n <= 2 * band_size(n, p)
@@ -135,7 +135,7 @@ class QuantileSolver:
         solver = BandSolver(whitened, source, metric, self.flat, tilt)
         bases = np.empty((len(levels), whitened.rank), dtype=np.int64)
         scores = ndtri(levels)
-        solve_level = _solve_penalised_level if self.has_penalty_rows else _solve_level
+        solve_level = _solve_tilted_level if self.is_tilted else _solve_level
         if start is None:
             least_squares = solver.least_squares()
         else:
@@ -186,7 +186,7 @@ def _solve_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, I
     return tied or solver.finish(q, scan, step)
 
 
-def _solve_penalised_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, Integers]:
+def _solve_tilted_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, Integers]:
     scan = solver.scan(descend(solver, q, guess), q, solver.size, skip_heap=True)
     tied = solve_tied(solver, q, scan.point) if scan.width < 0 else None
     return tied or solver.finish(q, scan, None)

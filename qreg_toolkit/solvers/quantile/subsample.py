@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...arguments import Floats
+from ...arguments import Floats, Integers
 from ..blocks import Block, total
 from .band import BandSolver
 from .dense import DenseProblem
@@ -42,12 +42,20 @@ def _influence(block: Block) -> float:
 
 
 def _draw(block: Block, rate: float) -> Floats:
-    """Draw rows by their influence, so that no rare category is lost, and weight them back."""
+    """Draw rows by their influence, so that no rare category is lost."""
     chances = np.minimum(rate * block["weights"] * block["reach"], 1)
+    return draw_rows(block, chances, block["endog"])[1]
+
+
+def draw_rows(block: Block, chances: Floats, endog: Floats) -> tuple[Integers, Floats]:
+    """Keep each row with its chance; return their positions, and the rows as columns.
+
+    Below the design come `endog` and the weight, raised to stand for the rows left out.
+    """
     rng = np.random.default_rng([block.origin + block.start, len(block)])
     rows = np.flatnonzero(rng.random(len(block)) < chances)
     exog = block.columns.take(rows + block.start, axis=1)
-    return np.vstack([exog, block["endog"][rows], block["weights"][rows] / chances[rows]])
+    return rows, np.vstack([exog, endog[rows], block["weights"][rows] / chances[rows]])
 
 
 def _widen(block: Block, spread: Floats) -> dict[str, Floats]:
