@@ -106,11 +106,15 @@ def _predict(
     calibration: str | None = None,
     keep: tuple[str, ...] = (),
 ) -> None:
-    result, data = _library.load(model), read_table(file, **reading)
+    result, data = _library.load(model), read_table(file, codes=keep, **reading)
     if back_transform:
         result = result.back_transform()
-    kept = read_table(file, codes=keep, **reading) if keep else data
-    parts: list[Any] = list(select_columns(kept, keep).values())
+    kept = select_columns(data, keep)
+    used = {*result.sample.predictors, *result.sample.role_columns.values()}
+    if any(column.dtype.kind == "O" for name, column in kept.items() if name in used):
+        # A column that stayed text to keep its zeros must reach the model as numbers.
+        data = read_table(file, **reading)
+    parts: list[Any] = list(kept.values())
     if q is None and coverage is None:
         plain = result.predict(data)
         parts.append(

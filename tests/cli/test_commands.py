@@ -159,3 +159,10 @@ def test_a_kept_identifier_keeps_its_leading_zeros(qreg):
     pd.DataFrame({"id": ["007", "120"], "income": [500, 900]}).to_csv("x.csv", index=False)
     lines = qreg("predict", "fit.qreg", "x.csv", "--keep", "id").out.splitlines()
     assert [line.split(",")[0] for line in lines] == ["id", "007", "120"]
+
+
+def test_a_kept_predictor_with_leading_zeros_is_still_a_number(qreg):
+    qreg("fit", "engel.csv", FORMULA, "--save", "fit.qreg")
+    pd.DataFrame({"income": ["0500", "1000"]}).to_csv("x.csv", index=False)
+    out = qreg("predict", "fit.qreg", "x.csv", "--keep", "income", "-q", "0.5").out
+    assert re.fullmatch(r"income,0\.5\n0500,361\.57\d+\n1000,641\.66\d+\n", out)
