@@ -14,7 +14,7 @@ from ..errors import InputError
 from .columns import as_column, as_labels, as_numbers
 from .expressions import Expression
 from .limits import check_memory, check_term_width
-from .splines import State, check_size, evaluate, finite_vector, spline_state
+from .splines import State, check_size, column_sums, evaluate, finite_vector, spline_state
 
 DEFAULT_SIZE = 20
 
@@ -126,7 +126,7 @@ def _learn_curve(x: Floats, k: int, period: tuple[float, float] | None) -> State
         below = breaks[0] - (breaks[1] - breaks[0]) * steps[::-1]
         knots = np.r_[below, breaks, breaks[-1] + (breaks[-1] - breaks[-2]) * steps]
     matrix = np.eye(k)[np.arange(len(knots) - degree - 1) % k]
-    means = evaluate(spline_state(knots, degree, matrix, bool(period)), x).mean(axis=0)
+    means = column_sums(spline_state(knots, degree, matrix, bool(period)), x) / len(x)
     # The basis sums to 1, so one centred column is redundant. Without the heaviest, the rest are
     # best conditioned.
     centred = np.delete(matrix - means, means.argmax(), axis=1)

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arguments import Floats, check_count
+from ..arguments import Floats, Integers, check_count
+from ..compiled import kernel
 from ..errors import InputError
 from ..parallel import parallel_map, row_slices
 from .columns import as_numbers, not_finite
@@ -19,7 +20,7 @@ from .values import Values, between
 
 State: TypeAlias = dict[str, Any]
 
-_BLOCK_CELLS = 1 << 17
+_BLOCK_ROWS = 1 << 13
 
 
 def finite_vector(x: Any) -> Floats:
@@ -49,25 +50,73 @@ def bounds(state: State) -> tuple[float, float]:
 
 def evaluate(state: State, x: Floats) -> Floats:
     """Return the basis at `x`, as a column-major matrix."""
-    from scipy.interpolate import BSpline
+    columns = np.array(state["matrix"].T, np.float64, order="C")
+    basis = np.empty((len(columns), len(x)))
+    parallel_map(
+        lambda rows: _combine(columns, *_b_splines(state, x[rows]), basis, rows.start),
+        row_slices(len(x), _BLOCK_ROWS),
+    )
+    return basis.T
 
-    spline = BSpline(state["knots"], state["matrix"], state["degree"])
-    lower, upper = bounds(state)
-    basis = np.empty((len(x), state["matrix"].shape[1]), order="F")
 
-    def fill(rows: slice) -> None:
-        if state["cyclic"]:
-            basis[rows] = spline(lower + (x[rows] - lower) % (upper - lower))
-            return
-        inside = np.clip(x[rows], lower, upper)
-        block = spline(inside)
-        beyond = np.flatnonzero(inside != x[rows])
-        if len(beyond) and state["degree"]:
-            block[beyond] += spline(inside[beyond], nu=1) * (x[rows] - inside)[beyond, None]
-        basis[rows] = block
+def column_sums(state: State, x: Floats) -> Floats:
+    """Return the sum of each column of the basis at `x`, without forming it."""
 
-    parallel_map(fill, row_slices(len(x), _BLOCK_CELLS // basis.shape[1]))
-    return basis
+    def sums(rows: slice) -> Floats:
+        first, heights = _b_splines(state, x[rows])
+        size = len(state["matrix"])
+        return np.sum([np.bincount(first + j, h, size) for j, h in enumerate(heights)], axis=0)
+
+    return np.sum(parallel_map(sums, row_slices(len(x), _BLOCK_ROWS)), axis=0) @ state["matrix"]
+
+
+def _b_splines(state: State, x: Floats) -> tuple[Integers, Floats]:
+    """Return the first B-spline that covers each x, and the heights of the degree + 1 that do."""
+    if state["cyclic"]:
+        lower, upper = bounds(state)
+        x = lower + (x - lower) % (upper - lower)
+    first, heights = np.zeros(len(x), np.int64), np.zeros((state["degree"] + 1, len(x)))
+    _cox_de_boor(np.array(state["knots"], np.float64), np.array(x, np.float64), first, heights)
+    return first, heights
+
+
+@kernel
+def _cox_de_boor(knots: Floats, x: Floats, first: Integers, heights: Floats) -> None:
+    degree = len(heights) - 1
+    lower, upper = knots[degree], knots[-degree - 1]
+    # A bisection of all rows at once has no branch to mispredict.
+    count = len(knots) - 2 * degree - 1
+    while count > 1:
+        half = count // 2
+        for i in range(len(x)):
+            first[i] += half * (knots[np.uint64(first[i] + degree + half)] <= x[i])
+        count -= half
+    for i in range(len(x)):
+        heights[0, i] = 1.0
+    for order in range(1, degree + 1):
+        # The last step is linear in x, and stretched by the degree it gives the tangent beyond.
+        stretch = degree if order == degree else 0
+        for j in range(order - 1, -1, -1):
+            starts, ends = knots[degree + j + 1 - order :], knots[degree + j + 1 :]
+            own, next_one = heights[j], heights[j + 1]
+            for i in range(len(x)):
+                start, end = starts[np.uint64(first[i])], ends[np.uint64(first[i])]
+                inside = min(max(x[i], lower), upper)
+                share = (inside - start + stretch * (x[i] - inside)) / (end - start)
+                next_one[i] += own[i] * share
+                own[i] *= 1 - share
+
+
+@kernel
+def _combine(columns: Floats, first: Integers, heights: Floats, basis: Floats, start: int) -> None:
+    for column in range(len(columns)):
+        out = basis[column, start:]
+        for i in range(len(first)):
+            out[i] = 0.0
+        for j in range(len(heights)):
+            coefficients, height = columns[column, j:], heights[j]
+            for i in range(len(first)):
+                out[i] += coefficients[np.uint64(first[i])] * height[i]
 
 
 def apply(state: State, x: Any, *_: Any, **__: Any) -> Floats:
@@ -176,7 +225,7 @@ def _learn_cardinal(
     spline = make_interp_spline(breaks, heights, bc_type="periodic" if cyclic else "natural")
     state = spline_state(spline.t, 3, spline.c, cyclic)
     if constraints is not None:
-        sums = values.map(lambda some: evaluate(state, some).sum(axis=0))
+        sums = values.map(lambda some: column_sums(state, some))
         state["matrix"] = spline.c @ _constrained(constraints, np.sum(sums, axis=0) / len(values))
     return state
 
