@@ -263,7 +263,7 @@ class GLM(Model):
                 "coefficients stand, with a robust cov_type, but the likelihood is 0 and the "
                 f"bands are those of counts. Consider {others}."
             )
-        elif fit.converged:
+        elif fit.converged and family.discrete:
             weighted = "var_weights" in self.sample.role_columns and not family.averaged
             found.append(
                 overdispersion_message(fit, self.n_observations - fit.effective_df, weighted)

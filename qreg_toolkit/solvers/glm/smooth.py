@@ -14,6 +14,7 @@ from ..smooth.reml import Quadratic, choose_penalties, roughness_rows, starting_
 from ..whitening import Whitened
 from .base import Family
 from .fit import GLMFit, fit_glm, sum_response
+from .passes import Problem
 
 
 def fit_smooth_glm(
@@ -26,26 +27,49 @@ def fit_smooth_glm(
 ) -> tuple[GLMFit, Floats]:
     """Return the fit and the penalty of each of `curves`, which are on the original coefficients.
 
-    `fit` takes the arguments of `fit_glm`.
+    `fit` takes the arguments of `fit_glm`. The rows must have the weights that they were
+    whitened with, if the family is Gaussian.
     """
     if not curves:
         return fit(whitened, family, maxiter=maxiter), np.zeros(0)
-    start = None
-
-    def refit(penalties: Floats) -> tuple[GLMFit, Quadratic | None]:
-        nonlocal start, family
-        rows = roughness_rows(curves, penalties)
-        found = fit(whitened, family, roughness=rows, start=start, maxiter=maxiter)
-        if not found.converged or all(curve.fixed is not None for curve in curves):
-            return found, None
-        start, family = found.coefficients, replace(family, parameter=found.family.parameter)
-        sums, dispersion = found.sums, None if family.has_dispersion else 1.0
-        point = found.point[: whitened.rank]
-        return found, Quadratic(point, sums.score, sums.curvature, dispersion, sums.pearson, n_obs)
-
     on_whitened = [curve.on(whitened.to_original) for curve in curves]
     information = _typical_information(whitened, family) * np.eye(whitened.rank)
-    return choose_penalties(on_whitened, starting_penalties(on_whitened, information), refit)
+    penalties = starting_penalties(on_whitened, information)
+    searching, local = any(curve.fixed is None for curve in curves), None
+
+    def refit(penalties: Floats) -> tuple[GLMFit, Quadratic | None]:
+        nonlocal local, family
+        start = None
+        if local is not None:
+            start = whitened.to_original @ local.best_point(roughness_rows(on_whitened, penalties))
+        rows = roughness_rows(curves, penalties)
+        found = fit(whitened, family, roughness=rows, start=start, maxiter=maxiter)
+        if not (found.converged and searching):
+            return found, None
+        family = replace(family, parameter=found.family.parameter)
+        sums, dispersion = found.sums, None if family.has_dispersion else 1.0
+        point = found.point[: whitened.rank]
+        local = Quadratic(point, sums.score, sums.curvature, dispersion, sums.pearson, n_obs)
+        return found, local
+
+    if searching and (family.name, family.link.name) == ("gaussian", "identity"):
+        # One quadratic holds for all penalties, so the search needs no fit.
+        local = _least_squares(whitened, family, roughness_rows(on_whitened, penalties), n_obs)
+        penalties = choose_penalties(on_whitened, penalties, lambda _: (None, local))[1]
+        searching = False
+    return choose_penalties(on_whitened, penalties, refit)
+
+
+def _least_squares(
+    whitened: Whitened, family: Family, roughness: Floats, n_obs: float
+) -> Quadratic:
+    """Return the sum of squares around a close fit, where its differences do not cancel."""
+    transform, origin = whitened.transform, np.zeros(whitened.rank)
+    problem = Problem(whitened.source, transform, family)
+    information = whitened.total_weight * transform.T @ whitened.gram @ transform
+    point = Quadratic(origin, problem.sums(origin).score, information, None).best_point(roughness)
+    sums = problem.sums(point)
+    return Quadratic(point, sums.score, information, None, sums.pearson, n_obs)
 
 
 def _typical_information(whitened: Whitened, family: Family) -> float:

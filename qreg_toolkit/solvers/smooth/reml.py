@@ -43,6 +43,11 @@ class Quadratic(NamedTuple):
     pearson: float = 0.0
     n_obs: float = 0.0
 
+    def best_point(self, roughness: Floats) -> Floats:
+        """Return the optimum under the penalty ‖roughness·point‖²."""
+        pull = self.score - (roughness @ self.point) @ roughness
+        return self.point + solve_semidefinite(self.information + roughness.T @ roughness, pull)
+
 
 def roughness_rows(curves: Sequence[Curve], penalties: Floats) -> Floats:
     """Return R, for which ‖Rβ‖² sums each curve's penalty times its squared differences.
