@@ -65,6 +65,9 @@ def _shared(
         list[str] | None, Option(metavar="TEXT", help="A spelling of a missing value.")
     ] = None,
     sheet: Annotated[str | None, Option(help="A sheet's name, or its position from 0.")] = None,
+    multiline: Annotated[
+        bool | None, Option("--multiline", help="Accept quoted cells whose lines look like rows.")
+    ] = None,
     quiet: Annotated[bool, Option("--quiet", help="Print no progress.")] = False,
 ) -> None:
     """The options of every command: `read_table`'s, and --quiet."""

@@ -18,7 +18,7 @@ from .commands import app
 # Keywords that messages advise, and that the command spells as options.
 _KEYWORD = re.compile(
     r"(?<![\w(])(sep|decimal|dayfirst|encoding|header|skip|na_values|sheet|missing|family|trials"
-    r"|exposure|offset|groups|weights|cov_type|errors|cv)=(True|False|\[[^\]]*\])?"
+    r"|multiline|exposure|offset|groups|weights|cov_type|errors|cv)=(True|False|\[[^\]]*\])?"
 )
 
 

@@ -66,6 +66,32 @@ class Conventions:
 
 
 @dataclass(frozen=True)
+class Text:
+    """A column's distinct cells, and which of them each row holds; -1 is an empty cell.
+
+    A column that arrives as numbers is a plain array instead, with the same indexing and `tolist`.
+    """
+
+    codes: Any
+    distinct: Any
+
+    @classmethod
+    def of(cls, cells: Any) -> Text:
+        codes, distinct = pd.factorize(cells)
+        return cls(codes, np.asarray(distinct, object))
+
+    def __getitem__(self, rows: Any) -> Text:
+        codes = self.codes[rows]
+        present = codes >= 0
+        renumbered = np.full_like(codes, -1)
+        renumbered[present], used = pd.factorize(codes[present])
+        return Text(renumbered, self.distinct[used])
+
+    def tolist(self) -> list[Any]:
+        return [self.distinct[code] if code >= 0 else "" for code in self.codes.tolist()]
+
+
+@dataclass(frozen=True)
 class _Readings:
     """The values of a column under each setting of an option that could explain all its cells."""
 
@@ -122,11 +148,10 @@ def _read_distinct(
     cells: Any, name: str, given: Conventions
 ) -> tuple[_Readings, Callable[..., Any]]:
     """Return the readings of a column's distinct cells, and what spreads one over its rows."""
-    if cells.dtype.kind == "f":
-        cells = cells.to_numpy(copy=True)
+    if not isinstance(cells, Text):
         parsed = {given.parsed_mark: _whole_if_possible(cells, cells)}
         return _Readings("decimal", parsed), lambda values: values
-    codes, uniques = pd.factorize(cells.to_numpy(object))
+    codes, uniques = cells.codes, cells.distinct
     whole = None if given.na_values else _read_digits(uniques)
     # A missing cell turns integers into floats.
     if whole is not None and (codes.min() >= 0 or whole.values[None].max() < _EXACT_IN_FLOATS):
@@ -179,8 +204,9 @@ def _read_digits(cells: Any) -> _Readings | None:
 
 def _whole_if_possible(values: Any, cells: Any) -> Any:
     """Return integers for whole numbers, from the digits themselves where floats would round."""
-    if not len(values) or not (np.abs(values) < 2**63).all() or (values != np.rint(values)).any():
-        return values
+    for part in values[:20], values:  # The first few nearly always settle it.
+        if not len(part) or (part != np.rint(part)).any() or np.abs(part).max() >= 2**63:
+            return values
     if all(isinstance(cell, str) and cell.isdecimal() for cell in cells):
         return np.array([int(cell) for cell in cells], dtype=np.int64)
     return values.astype(np.int64)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import csv
+import gzip
 import io
 import itertools
 import os
-import re
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -17,19 +17,13 @@ import pandas as pd
 from ..arguments import check_choice, check_count
 from ..errors import InputError, import_extra, warn
 from ..wording import suggest
-from .cells import Conventions, clean, is_value
-from .tidying import refuse_swallowed_rows, tidy_cells
+from .cells import Conventions, Text, is_value
+from .delimited import ONE_SEPARATOR, split_text
+from .tidying import HEAD_ROWS, Columns, find_header, tidy_cells
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A table has too few words to tell one code page from another, so only the commonest is offered.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_SEPARATORS = ",;\t|"
-_HEAD_ROWS = 200
-_SNIFFED_CHARACTERS = 300_000
-MAX_COLUMNS = 16_384
-_ONE_SEPARATOR = re.compile(r'(?!["\r\n])[\x01-\x7f]')
-_SEPARATOR_LINE = re.compile(rf'"?sep=({_ONE_SEPARATOR.pattern})"?\n'.encode(), re.IGNORECASE)
-_BYTE_ORDER_MARKS = re.compile("(?:\ufeff)+".encode())
 
 
 def read_table(
@@ -44,6 +38,7 @@ def read_table(
     na_values: Collection[str] | None = None,
     sheet: str | int | None = None,
     codes: Collection[str] = (),
+    multiline: bool = False,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file into a frame.
 
@@ -53,7 +48,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        Its extension tells Excel and Parquet files from text.
+        Its extension tells Excel and Parquet files from text. One that ends in ``.gz`` is unpacked.
     sep : str, optional
         The one character between fields.
     decimal : {".", ","}, optional
@@ -72,6 +67,9 @@ def read_table(
         A sheet's name, or its position from 0. By default, the first that holds a table.
     codes : collection of str
         Columns that stay text if any cell has a leading zero, as the postcode 02134 has.
+    multiline : bool
+        Accept a quoted cell whose lines look like whole rows. By default it is refused, because
+        two stray quotes give the same text.
 
     Returns
     -------
@@ -81,25 +79,35 @@ def read_table(
         check_choice(decimal, "decimal", (".", ","))
     if header is not None:
         check_count(header, "header")
-    if sep is not None and not (isinstance(sep, str) and _ONE_SEPARATOR.fullmatch(sep)):
+    if sep is not None and not (isinstance(sep, str) and ONE_SEPARATOR.fullmatch(sep)):
         raise InputError(f"sep must be one ASCII character, such as ';' or '\\t', not {sep!r}.")
     skip = [check_count(row, "skip") for row in np.ravel(list(skip) if np.iterable(skip) else skip)]
     file = Path(path).expanduser()
     content = file.read_bytes()
-    if file.suffix.lower() in (".parquet", ".pq"):
+    suffix = file.suffix.lower()
+    if suffix == ".gz":
+        content, suffix = _unpack(content, file), Path(file.stem).suffix.lower()
+    if suffix in (".parquet", ".pq"):
         return _read_parquet(content, file)
-    if file.suffix.lower() in _SPREADSHEETS:
-        names, body = _spreadsheet_cells(content, file, sheet, header)
+    if suffix in _SPREADSHEETS:
+        names, body, first_row = _spreadsheet_cells(content, file, sheet, header, suffix != ".ods")
         mark = "."
     else:
         text = _recode(content, file, encoding)
         # pandas' own parser would lose the spelling of missing values and of codes.
         marks = "" if na_values or codes else decimal or ".,"
-        names, body, sep, mark = _text_cells(text, sep, header, marks)
+        names, body, first_row, sep, mark = split_text(text, sep, header, marks, multiline)
     listed = [na_values] if isinstance(na_values, str) else na_values
-    body = body.drop(index=skip, errors="ignore")
     given = Conventions(decimal, dayfirst, listed, sep == ",", mark)
-    return tidy_cells(names, body, given, [codes] if isinstance(codes, str) else codes)
+    codes = [codes] if isinstance(codes, str) else codes
+    return tidy_cells(names, body, first_row, skip, given, codes)
+
+
+def _unpack(content: bytes, file: Path) -> bytes:
+    try:
+        return gzip.decompress(content)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{file} is damaged, or is not a gzip file: {error}") from None
 
 
 def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
@@ -115,8 +123,8 @@ def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
 
 
 def _spreadsheet_cells(
-    content: bytes, file: Path, sheet: str | int | None, header: int | None
-) -> tuple[list[str], pd.DataFrame]:
+    content: bytes, file: Path, sheet: str | int | None, header: int | None, merges: bool
+) -> tuple[list[str], Columns, int]:
     calamine = import_extra("python_calamine", "excel")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -126,16 +134,15 @@ def _spreadsheet_cells(
                 f"{file} has no sheet {sheet!r}, only {sheets}.{suggest(sheet, sheets)}"
             )
         names = sheets if sheet is None else [sheet if isinstance(sheet, str) else sheets[sheet]]
-        grids = (_sheet_grid(book, name, merges=file.suffix.lower() != ".ods") for name in names)
+        grids = (_sheet_grid(book, name, merges) for name in names)
         first: list[list[Any]] = next(grids, [])
         grid = next(filter(_holds_values, itertools.chain([first], grids)), first)
     except calamine.CalamineError as error:
         raise InputError(f"{file} is damaged, or is not a spreadsheet: {error}") from None
     rows = [list(map(_as_cell, row)) for row in grid]
-    top = _find_header(rows[: _HEAD_ROWS + (header or 0)], header)
-    below = pd.RangeIndex(top + 2, len(rows) + 1)
-    body = pd.DataFrame(rows[top + 1 :], below, range(len(rows[top])), dtype=object)
-    return [str(cell) for cell in rows[top]], body
+    top = find_header(rows[: HEAD_ROWS + (header or 0)], header)
+    columns = np.array(rows[top:], object)[1:].T
+    return [str(cell) for cell in rows[top]], dict(enumerate(map(Text.of, columns))), top + 2
 
 
 def _sheet_grid(book: Any, name: str, merges: bool) -> list[list[Any]]:
@@ -151,7 +158,7 @@ def _sheet_grid(book: Any, name: str, merges: bool) -> list[list[Any]]:
 
 def _holds_values(grid: list[list[Any]]) -> bool:
     """Tell a sheet of data from a cover sheet or notes."""
-    return sum(any(is_value(_as_cell(cell)) for cell in row) for row in grid[:_HEAD_ROWS]) > 2
+    return sum(any(is_value(_as_cell(cell)) for cell in row) for row in grid[:HEAD_ROWS]) > 2
 
 
 def _as_cell(value: Any) -> Any:
@@ -184,108 +191,3 @@ def _recode(content: bytes, file: Path, encoding: str | None) -> bytes:
     if match.encoding == "cp1252":
         warn(f"{file} is not Unicode, and was read as Western European. If not, pass encoding=.")
     return content if match.encoding in ("ascii", "utf_8") else str(match).encode()
-
-
-def _text_cells(
-    text: bytes, sep: str | None, header: int | None, marks: str
-) -> tuple[list[str], pd.DataFrame, str, str]:
-    """Return the header's cells, the cells below it by row number, and the separator.
-
-    Last comes the decimal mark, one of `marks`, of any columns that are already numbers.
-    """
-    import clevercsv
-
-    if marked := _BYTE_ORDER_MARKS.match(text):
-        text = text[marked.end() :]
-    text = text.replace(b"\0", b"")
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if declared := _SEPARATOR_LINE.match(text):
-        sep, text = sep or declared[1].decode(), text[declared.end() - 1 :]
-    stream = io.BytesIO(text)
-    lines = (line.decode() for line in stream)
-    if sep is None:
-        first = (header or 1) - 1
-        sample = "".join(itertools.islice(lines, first, first + _HEAD_ROWS))[:_SNIFFED_CHARACTERS]
-        dialect = clevercsv.Sniffer().sniff(sample, _SEPARATORS) if sample.strip() else None
-        if dialect is None and sample.strip():
-            raise InputError("Cannot tell what separates the fields. Pass sep=, such as sep=';'.")
-        # A single column has no separator, so take one that text does not use.
-        sep = getattr(dialect, "delimiter", "") or "\x1f"
-        stream.seek(0)
-        lines = (line.decode() for line in stream)
-    try:
-        reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-        head = [
-            (row, stream.tell()) for row in itertools.islice(reader, _HEAD_ROWS + (header or 0))
-        ]
-        rows = [row for row, _ in head]
-        top = _find_header(rows, header)
-        # One spare column takes a trailing separator that first appears further down.
-        width = max(map(len, rows[top:])) + 1
-        columns = [set(cells) for cells in itertools.zip_longest(*rows[top + 1 :], fillvalue="")]
-        mark, plain = _plain_decimals(columns, marks.replace(sep, ""))
-        stream.seek(head[top][1])
-        body = pd.read_csv(
-            stream,
-            sep=sep,
-            decimal=mark,
-            names=range(width),
-            dtype={j: object for j in range(width) if j not in plain},
-            keep_default_na=False,
-            na_values=[""],
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise InputError(
-            f"The rows below the header cannot be split at {sep!r}: {str(error).strip()}. "
-            "Look there for a stray separator or quote, or pass sep=."
-        ) from None
-    body.index = pd.RangeIndex(top + 2, top + 2 + len(body))
-    if b'"' in text and len(body) < text.count(b"\n", head[top][1]):
-        refuse_swallowed_rows(body, sep, len(rows[top]), f"{sep} ".encode() in text[: head[top][1]])
-    return rows[top], body, sep, mark
-
-
-def _plain_decimals(columns: list[set[str]], marks: str) -> tuple[str, set[int]]:
-    """Return a decimal mark and the columns that plainly use it, for pandas' faster parser."""
-    for mark in marks:
-        is_plain = re.compile(rf"-?(\d+[{mark}](\d{{1,2}}|\d{{4,}})|0[{mark}]\d+)").fullmatch
-        if plain := {j for j, cells in enumerate(columns) if any(map(is_plain, cells))}:
-            return mark, plain
-    return ".", set()
-
-
-def _find_header(rows: list[list[Any]], header: int | None) -> int:
-    """Return the position of the row that names the columns, below any title."""
-    if (width := max(map(len, rows), default=0)) > MAX_COLUMNS:
-        raise InputError(f"A row has {width:,} fields, and the limit is {MAX_COLUMNS:,} columns.")
-    filled = {i: {j for j, c in enumerate(row) if clean(c) != ""} for i, row in enumerate(rows)}
-    filled = {i: columns for i, columns in filled.items() if columns}
-    if not filled:
-        raise InputError("The file is empty.")
-    if header is not None:
-        if header - 1 not in filled:
-            raise InputError(f"header={header} is an empty row. Rows are counted from 1.")
-        return header - 1
-    lower_half = list(filled.values())[len(filled) // 2 :]
-    used = set().union(*lower_half)
-    # The first column may be an index, which has no name.
-    named = used - {min(used)} if len(used) > 1 else used
-    wide = [i for i in filled if 2 * len(filled[i] & used) > len(used) or named <= filled[i]]
-    top = wide[0] if wide else next(iter(filled))
-    for i in wide:
-        if named <= filled[i]:
-            top = top if any(is_value(clean(rows[i][j])) for j in filled[i]) else i
-            break
-    cells = [clean(rows[top][j]) for j in filled[top]]
-    values = [str(cell) for cell in cells if is_value(cell)]
-    if len(values) == len(cells) or any(re.search(r"\d[.,]\d", value) for value in values):
-        raise InputError(
-            f"Row {top + 1} should name the columns, but it holds values such as {values[0]!r}. "
-            f"Add a header, pass sep= if the fields are split wrongly, or pass header={top + 1} "
-            "if these are the names."
-        )
-    return top

@@ -1,7 +1,8 @@
-"""From the cells below a header to a table: which rows and columns are data."""
+"""From cells to a table: which row is the header, and which rows and columns are data."""
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection
 from typing import Any
@@ -11,113 +12,177 @@ import pandas as pd
 
 from ..errors import InputError, warn
 from ..wording import suggest
-from .cells import MISSING_UNLESS_TEXT, Conventions, clean, convert_columns, is_value
+from .cells import MISSING_UNLESS_TEXT, Conventions, Text, clean, convert_columns, is_value
 
+HEAD_ROWS = 200
+MAX_COLUMNS = 16_384
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
+# Each column by its position: `Text`, or an array of the numbers that pandas has parsed.
+Columns = dict[int, Any]
 
-def _filled(cells: pd.Series) -> Any:
-    if cells.dtype.kind == "f":
-        return cells.notna().to_numpy()
-    codes, distinct = pd.factorize(cells.to_numpy())
-    return np.array([*map(bool, map(str.strip, map(str, distinct))), False])[codes]
+
+def find_header(rows: list[list[Any]], header: int | None) -> int:
+    """Return the position of the row that names the columns, below any title."""
+    if (width := max(map(len, rows), default=0)) > MAX_COLUMNS:
+        raise InputError(f"A row has {width:,} fields, and the limit is {MAX_COLUMNS:,} columns.")
+    filled = [i for i, row in enumerate(rows) if any(map(clean, row))]
+    if not filled:
+        raise InputError("The file is empty.")
+    if header is not None:
+        if header - 1 not in filled:
+            raise InputError(f"header={header} is an empty row. Rows are counted from 1.")
+        return header - 1
+    lower_half = itertools.zip_longest(*(rows[i] for i in filled[len(filled) // 2 :]))
+    used = {j for j, cells in enumerate(lower_half) if any(map(clean, cells))}
+    # The first column may be an index, which has no name.
+    named = used - {min(used)} if len(used) > 1 else used
+    wide = []
+    for i in filled:
+        columns = {j for j, cell in enumerate(rows[i]) if clean(cell)}
+        if named <= columns or 2 * len(columns & used) > len(used):
+            wide.append(i)
+        if named <= columns:
+            if wide[0] != i and not any(is_value(clean(rows[i][j])) for j in columns):
+                wide = [i]
+            break
+    top = (wide or filled)[0]
+    cells = list(filter(None, map(clean, rows[top])))
+    values = [str(cell) for cell in cells if is_value(cell)]
+    if len(values) == len(cells) or any(re.search(r"\d[.,]\d", value) for value in values):
+        raise InputError(
+            f"Row {top + 1} should name the columns, but it holds values such as {values[0]!r}. "
+            f"Add a header, pass sep= if the fields are split wrongly, or pass header={top + 1} "
+            "if these are the names."
+        )
+    return top
+
+
+def filled_cells(cells: Any) -> Any:
+    """Return whether each cell of a column holds anything."""
+    if not isinstance(cells, Text):
+        return ~np.isnan(cells)
+    return np.array([*map(bool, map(str.strip, map(str, cells.distinct))), False])[cells.codes]
 
 
 def tidy_cells(
-    header: list[str], body: pd.DataFrame, given: Conventions, codes: Collection[str]
+    header: list[str],
+    body: Columns,
+    first_row: int,
+    skip: Collection[int],
+    given: Conventions,
+    codes: Collection[str],
 ) -> pd.DataFrame:
     """Return the table without its empty rows, empty unnamed columns and footer, converted."""
-    filled = pd.DataFrame({j: _filled(body[j]) for j in body}, body.index)
-    names = {j: re.sub(r"\s*\n\s*", " ", clean(cell)) for j, cell in enumerate(header)}
-    for j in body.columns[len(header) :]:
-        if filled[j].any():
+    filled = np.array([filled_cells(cells) for cells in body.values()])
+    skipped = [row - first_row for row in skip if 0 <= row - first_row < filled.shape[1]]
+    filled[:, skipped] = False
+    used = filled.any(axis=1)
+    for j in range(len(header), len(body)):
+        if used[j]:
             raise InputError(
-                f"Row {filled[j].idxmax()} has more fields than the header's {len(header)}. "
-                "Put quotes around a cell that holds the separator, or pass sep= or header=."
+                f"Row {first_row + filled[j].argmax()} has more fields than the header's "
+                f"{len(header)}. Put quotes around a cell that holds the separator, or pass sep= "
+                "or header=."
             )
-    names = {j: name or f"column{j + 1}" for j, name in names.items() if name or filled[j].any()}
+    names = {j: re.sub(r"\s*\n\s*", " ", clean(cell)) for j, cell in enumerate(header)}
+    names = {j: name or f"column{j + 1}" for j, name in names.items() if name or used[j]}
     for code in codes:
         if code not in (known := list(names.values())):
             raise InputError(f"The file has no column {code!r}.{suggest(code, known)}")
-    counts = pd.Series(filled.to_numpy().sum(axis=1), body.index)
-    rows = _without_footer(body, counts[counts > 0], len(names))
+    body = {j: body[j] for j in names}
+    rows = _without_footer(body, filled.sum(axis=0, dtype=np.uint16), first_row, skipped)
     if len(names) == 1 and len(rows):
         # In a lone column, an empty row is how a missing value is written.
-        rows = body.loc[rows[0] : rows[-1]].index
-    body = (body if len(rows) == len(body) else body.loc[rows])[list(names)]
-    _refuse_second_header(body)
-    table = pd.DataFrame(convert_columns({j: body[j] for j in names}, names, given), copy=False)
+        rows = np.setdiff1d(np.arange(rows[0], rows[-1] + 1), skipped)
+    if len(rows) < filled.shape[1]:
+        body = {j: cells[rows] for j, cells in body.items()}
+    _refuse_second_header(body, (first_row + rows[:10]).tolist())
+    columns = convert_columns(body, names, given)
     for j, name in names.items():
-        if name in codes and table[j].dtype.kind in "iuf":
-            cells = body[j].astype(str).str.strip().set_axis(table.index).where(table[j].notna())
+        if name in codes and columns[j].dtype.kind in "iuf":
+            cells = pd.Series(body[j].tolist()).astype(str).str.strip().where(pd.notna(columns[j]))
             if cells.str.match(r"0\d", na=False).any():
-                table[j] = cells
-    return table.set_axis(list(names.values()), axis=1)
+                columns[j] = cells
+    table = pd.DataFrame(columns, copy=False)
+    table.columns = pd.Index(names.values())
+    return table
 
 
-def _without_footer(body: pd.DataFrame, counts: pd.Series, width: int) -> pd.Index:
-    """Return the numbers of the rows of data, given how many cells each non-empty row has."""
-    rows = counts.index
-    if width > 1 and (counts > 1).any():
+def _without_footer(body: Columns, counts: Any, first_row: int, skipped: list[int]) -> Any:
+    """Return the positions of the rows of data, given how many cells each row has."""
+    rows = np.flatnonzero(counts)
+    if len(rows) and counts[rows[-1]] == 1 < counts.max():
         # Notes are single cells, set off from the table by an empty row.
-        last = counts[counts > 1].index[-1]
-        notes = rows[rows > last]
-        if len(notes) and notes[0] > last + 1 and not any(map(is_value, _cells(body, notes[0]))):
+        last = np.flatnonzero(counts > 1)[-1]
+        note = rows[rows > last][0]
+        if note > last + 1 and not any(map(is_value, _cells(body, note))):
             rows = rows[rows <= last]
     if len(rows) > 2:
         label = next((cell for cell in _cells(body, rows[-1]) if _TOTAL.fullmatch(str(cell))), None)
-        if label and (body == label).to_numpy().sum() <= 1:
-            warn(f"Row {rows[-1]} is labelled {label!r}, so it was left out as a row of totals.")
+        texts = (cells for cells in body.values() if isinstance(cells, Text))
+        uses = (np.isin(text.codes, np.flatnonzero(text.distinct == label)) for text in texts)
+        if label and sum(np.delete(use, skipped).sum() for use in uses) <= 1:
+            row = first_row + rows[-1]
+            warn(f"Row {row} is labelled {label!r}, so it was left out as a row of totals.")
             return rows[:-1]
     return rows
 
 
-def _cells(body: pd.DataFrame, row: int) -> list[Any]:
-    return [cell for cell in map(clean, body.loc[row].dropna()) if cell != ""]
+def _cells(body: Columns, row: int) -> list[Any]:
+    """Return the cells of a row that hold anything."""
+    cells = (clean(column[row : row + 1].tolist()[0]) for column in body.values())
+    return [cell for cell in cells if cell != "" and not pd.isna(cell)]
 
 
-def _refuse_second_header(body: pd.DataFrame) -> None:
+def _refuse_second_header(body: Columns, top_rows: list[int]) -> None:
     """Refuse a row near the top that has words in most of the columns that hold numbers."""
-    words: dict[Any, list[str]] = {}
+    words: dict[int, list[str]] = {}
     n_numeric = 0
-    for _, column in body.head(30).items():
-        if column.dtype.kind == "f":
-            n_numeric += column.notna().any()
+    for column in body.values():
+        if not isinstance(column, Text):
+            n_numeric += filled_cells(column[:30]).any()
             continue
-        cells = {row: clean(cell) for row, cell in column.dropna().items()}
-        cells = {r: c for r, c in cells.items() if str(c).lower() not in MISSING_UNLESS_TEXT}
-        odd = {row: cell for row, cell in cells.items() if not is_value(cell)}
+        cells = dict(enumerate(map(clean, column[:30].tolist())))
+        cells = {i: c for i, c in cells.items() if str(c).lower() not in MISSING_UNLESS_TEXT}
+        values = set(filter(is_value, set(cells.values())))
+        odd = {i: cell for i, cell in cells.items() if cell not in values}
         if 2 * len(odd) < len(cells):
             n_numeric += 1
-            for row, cell in odd.items():
-                words.setdefault(row, []).append(cell)
-    for row in body.index[:10]:
-        if 2 * len(words.get(row, ())) > n_numeric:
+            for i, cell in odd.items():
+                words.setdefault(i, []).append(cell)
+    for i, row in enumerate(top_rows):
+        if 2 * len(words.get(i, ())) > n_numeric:
             raise InputError(
-                f"Row {row} has words, such as {words[row][0]!r}, where other rows have numbers. "
+                f"Row {row} has words, such as {words[i][0]!r}, where other rows have numbers. "
                 f"Pass header={row} if it names the columns, or skip=[{row}] to leave it out."
             )
 
 
-def refuse_swallowed_rows(body: pd.DataFrame, sep: str, width: int, spaced: bool) -> None:
+def refuse_swallowed_rows(
+    body: Columns, first_row: int, sep: str, width: int, spaced: bool
+) -> None:
     """Refuse a cell of several lines that are really rows, caught between two stray quotes.
 
     `spaced` is whether the header has a space after a separator, as prose and addresses do.
     """
-    seen = {j: [is_value(str(cell)) for cell in body[j].head(30).dropna()] for j in body}
+    top = {j: cells[:30] for j, cells in body.items()}
+    seen = {j: list(map(is_value, top[j][filled_cells(top[j])].tolist())) for j in top}
     numeric = {j for j, values in seen.items() if 2 * sum(values) >= len(values) > 0}
-    for j in body.columns[body.dtypes == np.dtype(object)]:
-        cells = body[j].dropna().astype(str)
-        for row, cell in cells[cells.str.contains("\n")].items():
+    for j, column in body.items():
+        for row, cell in enumerate(column.tolist() if isinstance(column, Text) else ()):
+            if "\n" not in cell:
+                continue
             lines = [line.split(sep) for line in (sep * j + cell).split("\n")]
             prose = not spaced and cell.count(sep) == cell.count(f"{sep} ")
             if prose or {*map(len, lines[:-1])} != {width} or not j < len(lines[-1]) <= width:
                 continue
             # Rows would leave just enough cells after the closing quote to fill the last of them.
-            spare = body.loc[row].iloc[j + 1 + width - len(lines[-1]) :]
+            spare = {k: cells for k, cells in body.items() if k > j + width - len(lines[-1])}
             numbers = [clean(c) for line in lines for k, c in enumerate(line) if k in numeric and c]
-            if spare.isna().all() and numbers and all(map(is_value, numbers)):
+            if numbers and all(map(is_value, numbers)) and not _cells(spare, row):
                 raise InputError(
-                    f"Row {row} opens a quote that runs on through what look like further rows: "
-                    f"{cell[:40]!r}. Remove that quote, or close it."
+                    f"Row {first_row + row} opens a quote that runs on through what look like "
+                    f"further rows: {cell[:40]!r}. Remove that quote, or close it. If the cell "
+                    "is meant to have these lines, pass multiline=True."
                 )

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -195,6 +197,8 @@ def test_totals_and_units_are_not_data(read):
         ("[" + '{"a": 1.5},' * 17_000 + "]", {"sep": ","}, "limit is 16,384 columns"),
         ("x\n1\n", {"header": 0}, "at least 1"),
         ("x\n1\n", {"name": "t.xlsx"}, "not a spreadsheet"),
+        ("x\n1\n", {"name": "t.csv.gz"}, "not a gzip file"),
+        (gzip.compress(b"x\n1\n")[:-9], {"name": "t.csv.gz"}, "damaged"),
         ("x\n1\n", {"name": "t.parquet"}, "not a Parquet file"),
     ],
     ids=lambda value: "",
@@ -246,6 +250,30 @@ def test_a_cell_may_have_several_lines(tmp_path):
     table = pd.DataFrame({"x": [1, 2, 3], "note": ["a", "late,\ncold, 5", "b"], "y": [4, 5, 6]})
     table.to_csv(path := tmp_path / "notes.csv", index=False)
     assert read_table(path).to_dict("list") == table.to_dict("list")
+
+
+def test_a_cell_whose_lines_look_like_rows_is_read_on_request(read):
+    table = pd.DataFrame({"x": [0, 1, 4], "kind": ["a", "b,5\n2,c,6\n3,d", "e"], "y": [4, 7, 8]})
+    with pytest.raises(InputError, match="multiline=True"):
+        read(table.to_csv(index=False))
+    assert_frame_equal(read(table.to_csv(index=False), multiline=True), table)
+
+
+def test_a_gzip_file_is_read_as_the_file_inside(read):
+    assert_clean(read(gzip.compress(GERMAN.encode()), name="t.csv.GZ"))
+    assert_clean(read(gzip.compress(CLEAN.to_parquet()), name="t.parquet.gz"))
+
+
+def test_a_row_of_missing_values_is_kept_and_an_empty_row_is_not(read):
+    table = read("x,y\n1.5,2.5\nNA,NA\n\n,\n3.5,NA\n")
+    assert_frame_equal(table, pd.DataFrame({"x": [1.5, np.nan, 3.5], "y": [2.5, np.nan, np.nan]}))
+
+
+@pytest.mark.parametrize(("late", "ends"), [("7", [1.5, 7]), ("True", ["1.50", "True"])])
+def test_a_column_has_one_type_in_every_chunk(read, monkeypatch, late, ends):
+    monkeypatch.setattr("qreg_toolkit.design.delimited._CHUNK_CELLS", 1)
+    table = read("x,n\n" + "1.50,1\n" * 2000 + f"{late},2\n")
+    assert table.x.iloc[[0, -1]].tolist() == ends
 
 
 def test_codes_keep_their_leading_zeros(tmp_path):
