@@ -83,3 +83,25 @@ def test_linear_means_reproduce_a_plane_despite_useless_columns():
     y = 1 + x @ [2, -3]
     points = np.column_stack([x, x.sum(axis=1), np.full(300, 0.1)])
     assert_allclose(local_means(points, y, k=20, degree=1), y, atol=1e-9)
+
+
+@pytest.mark.parametrize("k", [2, 7, 40])
+@pytest.mark.parametrize("distinct", [1, 6, 10**6])
+def test_loess_on_a_line_is_weighted_least_squares_despite_ties(k, distinct):
+    rng = np.random.default_rng(4)
+    x, y = 1000.0 + rng.integers(0, distinct, 80), rng.normal(size=80)
+    weights = rng.uniform(0.5, 2, 80)
+
+    def expected(at, rows):
+        away = np.abs(x[rows] - at)
+        rim = np.sort(away)[k - 1]
+        taper = (1 - np.minimum(away / rim, 1) ** 3) ** 3 if away.min() < rim else away == rim
+        rows, shares = rows[taper > 0], (taper * weights[rows])[taper > 0]
+        return np.polyfit(x[rows] - at, y[rows], int(np.ptp(x[rows]) > 0), w=shares**0.5)[-1]
+
+    options = {"k": k, "kernel": "tricube", "degree": 1, "weights": weights}
+    rows, queries = np.arange(80), np.r_[x[:9] + 0.5, 0, 2e6]
+    left_out = [expected(x[i], np.delete(rows, i)) for i in rows]
+    assert_allclose(local_means(x[:, None], y, **options), left_out, rtol=1e-6)
+    found = local_means(x[:, None], y, queries[:, None], **options)
+    assert_allclose(found, [expected(at, rows) for at in queries], rtol=1e-6)

@@ -77,7 +77,7 @@ def _held_out(estimator: Estimator, most_rows: int) -> tuple[Places, Floats]:
     weights = np.ones(len(places)) if weights is None else weights
     rows = np.arange(len(places))
     if len(rows) > most_rows:
-        rows = np.lexsort([weights, estimator.y, *places.points.T, places.groups])
+        rows = places.order(weights, estimator.y)
         rows = rows[((np.arange(most_rows) + 0.5) * len(rows) / most_rows).astype(np.int64)]
     queries = places.held_out(rows)
     queries = queries[np.flatnonzero(estimator.filled(queries))]

@@ -22,7 +22,7 @@ from ...errors import EstimationError, InputError
 from ...solvers.blocks import ArrayRows
 from ...solvers.folds import others, shuffled_folds
 from ...solvers.glm import fit_glm, make_family
-from ...solvers.mean_variance.smoothers import Smoother, choose_k, has_few_rows
+from ...solvers.mean_variance.smoothers import Fold, Smoother, choose_k, has_few_rows
 from ...solvers.whitening import whiten
 
 LEAST_ROWS = 10
@@ -82,7 +82,8 @@ class Learner:
             raise InputError("Out-of-fold residuals need at least two groups, but there is one.")
         fold_of = shuffled_folds(n_groups, self.n_folds, generator)[groups]
         order = generator.permutation(n_rows)
-        return [order[fold_of[order] == fold] for fold in range(min(self.n_folds, n_groups))]
+        fold_of = fold_of[order]
+        return [order.compress(fold_of == fold) for fold in range(min(self.n_folds, n_groups))]
 
     def learn(
         self, target: Floats, by_fold: list[Floats] | None = None
@@ -91,24 +92,36 @@ class Learner:
 
         If the target of one row depends on others, `by_fold` has a version free of each fold.
         """
-        n_rows = len(target)
         folds = list(zip(self.folds, by_fold or [target] * len(self.folds), strict=True))
         if isinstance(self.method, str):
-            singly = by_fold is None and "groups" not in self.sample.rows.roles
-            scored = None if singly and has_few_rows(n_rows) else folds
-            k = self.k or choose_k(self.method, self.points, target, self.weights, scored)
-            state: dict[str, Any] = {"k": k, "target": target}
-            smoother = self._smoother(state)
-            if singly and smoother.exact:
-                return state, smoother.predict(None)
-        else:
-            state = {"regressor": self._fitted(target, np.arange(n_rows))}
-        held_out = np.empty(n_rows)
+            return self._learn_smoother(target, folds, by_fold is None)
+        held_out = np.empty(len(target))
         for fold, taught in folds:
-            rest = others(fold, n_rows)
-            fitted = smoother.take(rest, taught) if "k" in state else self._fitted(taught, rest)
+            fitted = self._fitted(taught, others(fold, len(target)))
             held_out[fold] = self._checked(fitted, self.points[fold])
-        return state, held_out
+        return {"regressor": self._fitted(target, np.arange(len(target)))}, held_out
+
+    def _learn_smoother(
+        self, target: Floats, folds: list[Fold], one_target: bool
+    ) -> tuple[dict[str, Any], Floats]:
+        # Rows are sorted once, so that no fold needs to be.
+        n_rows, order = len(target), np.argsort(self.points[:, 0])
+        places, held_out = np.empty_like(order), np.empty(n_rows)
+        places[order] = np.arange(n_rows)
+        y, weights = target[order], None if self.weights is None else self.weights[order]
+        points = self.points.take(order, axis=0)
+        folds = [(places[fold], y if one_target else taught[order]) for fold, taught in folds]
+        singly = one_target and "groups" not in self.sample.rows.roles
+        scored = None if singly and has_few_rows(n_rows) else folds
+        k = self.k or choose_k(self.method, points, y, weights, scored)
+        smoother = Smoother(self.method, k, points, y, weights)
+        if singly and smoother.exact:
+            held_out = smoother.predict(None)
+        else:
+            for fold, taught in folds:
+                fitted, asked = smoother.take(others(fold, n_rows), taught), np.sort(fold)
+                held_out[asked] = self._checked(fitted, points[asked])
+        return {"k": k, "target": target}, held_out[places]
 
     def nested_residuals(self, target: Floats) -> list[Floats] | None:
         """Return for each fold the out-of-fold residuals of the other rows, found without it.
@@ -182,7 +195,10 @@ def learn_log_variance(
     sizes = np.where(informative, np.abs(residuals) / unit, 1.0)
     state, held_out = learner.learn(sizes, by_fold and [np.abs(r) / unit for r in by_fold])
     count = max(LEAST_ROWS, int(np.sqrt(len(sizes))), np.count_nonzero(held_out <= 0))
-    floor = max(float(sizes[np.argsort(held_out, kind="stable")[:count]].mean()), 1e-6)
+    lowest = np.flatnonzero(held_out <= np.partition(held_out, count - 1)[count - 1])
+    floor = max(
+        float(sizes[lowest[np.argsort(held_out[lowest], kind="stable")[:count]]].mean()), 1e-6
+    )
     logs = 2 * np.log(np.maximum(held_out, min(floor, 1.0)))
 
     exog = np.column_stack([np.ones(len(logs)), logs])[informative]

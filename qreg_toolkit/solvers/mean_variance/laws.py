@@ -11,7 +11,7 @@ from scipy import special
 
 from ...arguments import Floats
 from ..glm.base import Curvature
-from ..glm.stirling import stirling_remainder
+from ..stirling import stirling_remainder
 
 _LOG_TWO_PI = math.log(2 * math.pi)
 # Beyond this many standard deviations, the normal density underflows.

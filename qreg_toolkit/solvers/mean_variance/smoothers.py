@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from ...arguments import Floats, Integers
+from ...compiled import kernel
 from ..folds import others
 from ..neighbours import local_means
 
@@ -44,17 +45,14 @@ class Smoother:
         """Return the smoother of some rows of `y`, with neighbourhoods of the same reach."""
         k = min(self.k, max(round(self.k * len(rows) / len(self.y)), 8), len(rows))
         weights = None if self.weights is None else self.weights[rows]
-        return type(self)(self.method, k, self.points[rows], y[rows], weights)
+        return type(self)(self.method, k, self.points.take(rows, axis=0), y[rows], weights)
 
     def predict(self, queries: Floats | None) -> Floats:
         """Predict at `queries`. An `exact` smoother takes None for each row from all the others."""
         k, points, y, weights = self.k, self.points, self.y, self.weights
         if not self.exact:
-            cells = _cells(points, k // _CELLS_IN_REACH)
-            shares = np.ones(len(y)) if weights is None else weights
-            weights = np.asarray(np.bincount(cells, shares), np.float64)
-            *columns, y = (np.bincount(cells, shares * row) / weights for row in (*points.T, y))
-            points, k = np.column_stack(columns), round(k * len(y) / len(shares))
+            points, y, weights = _centres(points, y, weights, k // _CELLS_IN_REACH)
+            k = round(k * len(y) / len(self.y))
         k = min(k, len(y) - (queries is None))
         if self.method == "knn":
             return local_means(points, y, queries, k=k, weights=weights)
@@ -106,26 +104,49 @@ def has_few_rows(n_rows: int) -> bool:
     return n_rows <= _FEW_ROWS
 
 
-def _cells(points: Floats, size: int) -> Integers:
-    """Number compact cells of about `size` rows each, by cutting each axis in turn into slabs."""
+def _centres(
+    points: Floats, y: Floats, weights: Floats | None, size: int
+) -> tuple[Floats, Floats, Floats]:
+    """Return the average point and response, and the weight, of cells of about `size` rows.
+
+    Each axis in turn cuts the cells into slabs. That is quickest if the rows are in its order.
+    """
     n_rows, width = points.shape
-    cells = np.zeros(n_rows, np.int64)
+    starts, order = np.zeros(1, np.int64), slice(None)
     # Axes with few values go first, and leave to the others the cuts that they cannot use.
-    axes = np.argsort([len(np.unique(column[:5000])) for column in points.T], kind="stable")
+    few = points[:: n_rows // 5000 + 1]
+    axes = sorted(range(width), key=lambda axis: len(np.unique(few[:, axis])) if width > 1 else 0)
     for done, axis in enumerate(axes):
-        counts = np.bincount(cells)
+        values, counts = np.ascontiguousarray(points[order, axis]), np.diff(starts, append=n_rows)
+        if not (values[1:] >= values[:-1]).all():
+            within = [
+                i + np.argsort(values[i : i + n]) for i, n in zip(starts, counts, strict=True)
+            ]
+            moves = np.concatenate(within)
+            values, order = values[moves], np.arange(n_rows)[order][moves]
         slabs = np.ceil((counts / size) ** (1 / (width - done))).astype(np.int64)
-        order = np.argsort(points[:, axis])
-        if done:
-            order = order[np.argsort(cells[order], kind="stable")]
-        within, values = cells[order], points[order, axis]
-        slab = (np.arange(n_rows) - (np.cumsum(counts) - counts)[within]) * slabs[within]
-        slab //= counts[within]
-        # Tied rows stay together, so that no cell mixes the levels of a category by chance.
-        new_cell = np.diff(within) != 0
-        new_value = new_cell | (np.diff(values) != 0)
-        starts = np.flatnonzero(np.r_[True, new_value])
-        middles = (starts + np.r_[starts[1:], n_rows] - 1) // 2
-        slab = np.repeat(slab[middles], np.diff(np.r_[starts, n_rows]))
-        cells[order] = np.r_[0, np.cumsum(new_cell | (np.diff(slab) != 0))]
-    return cells
+        starts = _cut(values, counts, slabs)
+    rows = [row[order] if weights is None else (weights * row)[order] for row in (*points.T, y)]
+    totals = np.diff(starts, append=n_rows) * 1.0
+    if weights is not None:
+        totals = np.add.reduceat(weights[order], starts)
+    *columns, y = (np.add.reduceat(row, starts) / totals for row in rows)
+    return np.column_stack(columns), y, totals
+
+
+@kernel
+def _cut(values: Floats, counts: Integers, slabs: Integers) -> Integers:
+    """Cut runs of `counts` sorted values into equal `slabs`, and return where each starts."""
+    starts, start, made = np.empty(len(values), np.int64), 0, 0
+    for cell in range(len(counts)):
+        first, stop, next_cut = start, start + counts[cell], 0
+        for past in range(start + 1, stop + 1):
+            # Tied rows stay together, so that no cell mixes the levels of a category by chance.
+            if past == stop or values[past] != values[first]:
+                place = (((first + past - 1) >> 1) - start) * slabs[cell]
+                if place >= next_cut:
+                    starts[made], made = first, made + 1
+                    next_cut = (place // counts[cell] + 1) * counts[cell]
+                first = past
+        start = stop
+    return starts[:made].copy()

@@ -15,6 +15,7 @@ from ..blocks import Block, total
 from ..glm import make_family
 from ..glm.smooth import fit_smooth_glm
 from ..gram import quadratic_forms, weighted_gram
+from ..order import order_statistics
 from ..smooth.curves import Curve
 from ..smooth.reml import Quadratic, choose_penalties, starting_penalties
 from .designs import ByPart, Designs, case_weights, design, positions, predictor
@@ -87,12 +88,8 @@ def _reweight(designs: Designs, point: Floats, penalties: Floats) -> tuple[Stage
 
 
 def _weighted_median(values: Floats, weights: Floats) -> float:
-    if (weights == weights[0]).all():
-        return float(np.median(values))
-    order = np.argsort(values)
-    below = np.cumsum(weights[order])
-    ends = np.searchsorted(below, below[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
-    return float(values[order[ends]].mean())
+    middle = weights.sum() / 2 * np.array([1 - 1e-12, 1 + 1e-12])
+    return float(order_statistics(values, middle, weights).mean())
 
 
 def _absolute_residuals(block: Block, coefficients: ByPart) -> Floats:

@@ -8,11 +8,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from ...arguments import Booleans, Floats
 from ..glm import Family
 from ..glm.base import RowTerms
+from ..glm.dispersion import gamma_dispersion
 from ..glm.families import NegativeBinomial
 from .means import batch_means
 from .search import Batch
@@ -101,16 +101,7 @@ def _dispersion(
         pearson = (weights * (values - fitted) ** 2 / family.variance(fitted)).sum(axis=1)
         return np.nan_to_num(np.fmax(pearson, least), nan=1.0)
     deviance = np.maximum((weights * family.deviance(values, fitted)).sum(axis=1), least)
-    if family.name != "gamma":
-        return deviance
-    # Solve log ν − ψ(ν) = D/2 from Minka's (2002) start, which is already exact for small D.
-    half = deviance / 2
-    shape = (3 - half + np.sqrt((half - 3) ** 2 + 24 * half)) / (12 * half)
-    for _ in range(4):
-        gap = np.log(shape) - special.digamma(shape) - half
-        step = gap / (shape - shape**2 * special.polygamma(1, shape))
-        shape = 1 / (1 / shape + np.where(half > 1e-5, step, 0))
-    return 1 / shape
+    return gamma_dispersion(deviance) if family.name == "gamma" else deviance
 
 
 def _terms(family: Family, values: Floats, columns: Floats, point: Floats) -> RowTerms:

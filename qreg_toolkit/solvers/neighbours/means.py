@@ -6,9 +6,11 @@ import numpy as np
 
 from ...arguments import Floats, Integers
 from ...compiled import vector_kernel
+from ...parallel import parallel_map, row_slices
 from .places import Places, Window
 from .search import BATCH_CELLS, Batch, Neighbours
-from .windows import SortedRows
+from .tree import ROUNDING
+from .windows import SortedRows, run_sizes
 
 # A direction keeps less than this share of its spread if the earlier ones all but determine it.
 COLLINEAR = 1e-10
@@ -41,8 +43,10 @@ def local_means(
     if points.shape[1] == 1 and (kernel, degree) == ("uniform", 0) and weights is None:
         line = SortedRows.of(fitted, y)
         return line.moments(line.runs(asked, window))[:, 0]
-    neighbours = Neighbours(fitted, np.full(points.shape[1], np.inf), weights)
     asked, inverse = asked.distinct()
+    if points.shape[1] == 1 and (kernel, degree) == ("tricube", 1):
+        return _loess(SortedRows.of(fitted, y), weights, asked, window)[inverse]
+    neighbours = Neighbours(fitted, np.full(points.shape[1], np.inf), weights)
     means = neighbours.map(
         lambda batch: batch_means(batch, y, local_design(neighbours, asked, batch, degree)),
         asked,
@@ -52,9 +56,50 @@ def local_means(
     return means[inverse]
 
 
+def _loess(line: SortedRows, weights: Floats | None, queries: Places, window: Window) -> Floats:
+    """Fit lines to runs of sorted rows where they lie, at a fifth of the cost of batches."""
+    runs, at, means = line.runs(queries, window), queries.points.ravel(), np.empty(len(queries))
+    weights = np.ones(len(line.y)) if weights is None else weights[line.order]
+    parallel_map(
+        lambda part: _fit_lines(line.x, line.y, weights, at[part], runs[part], means[part]),
+        row_slices(len(queries), 16 * BATCH_CELLS // run_sizes(runs).max(initial=1) + 1),
+    )
+    return means
+
+
+@vector_kernel
+def _fit_lines(
+    x: Floats, y: Floats, weights: Floats, queries: Floats, runs: Integers, means: Floats
+) -> None:
+    weight = np.empty(len(x))
+    for i in range(len(runs)):
+        at, first, size = queries[i], np.uint64(runs[i, 0]), np.uint64(runs[i, 1] - runs[i, 0])
+        reach = max(at - x[first], x[runs[i, 1] - 1] - at)
+        rim, skip = reach - ROUNDING * (abs(at) + reach), np.uint64(runs[i, 2])
+        origin, level = x[first + size // np.uint64(2)], y[first + size // np.uint64(2)]
+        total = centre = mean = 0.0
+        # When all rows lie on the rim, where the taper is 0, none is nearer than another.
+        for steepness in (1 / rim if rim > 0 else 0.0, 0.0):
+            for j in range(size):
+                u = min(abs(x[first + j] - at) * steepness, 1.0)
+                weight[j] = (1 - u * u * u) ** 3 * weights[first + j] * (first + j != skip)
+                total += weight[j]
+                centre += weight[j] * (x[first + j] - origin)
+                mean += weight[j] * (y[first + j] - level)
+            if total > 0:
+                break
+        centre, mean, spread, product = centre / total, mean / total, 0.0, 0.0
+        for j in range(size):
+            away = x[first + j] - origin - centre
+            spread += weight[j] * away * away
+            product += weight[j] * away * (y[first + j] - level - mean)
+        slope = product / spread if spread > COLLINEAR**2 * total * centre**2 else 0.0
+        means[i] = level + mean + slope * (at - origin - centre)
+
+
 def common_scale(points: Floats) -> Floats:
     """Return each column's standard deviation, or 1 if it is constant."""
-    return np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1.0)
+    return np.array([column.std() if np.ptp(column) > 0 else 1.0 for column in points.T])
 
 
 def local_design(

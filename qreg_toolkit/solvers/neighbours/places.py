@@ -55,19 +55,30 @@ class Places:
         return len(self.points)
 
     def __getitem__(self, rows: slice | Integers) -> Self:
-        return type(self)(self.points[rows], self.groups[rows], self.skip[rows])
+        # take copies whole rows, several times faster than indexing does.
+        points = self.points[rows] if isinstance(rows, slice) else self.points.take(rows, axis=0)
+        return type(self)(points, self.groups[rows], self.skip[rows])
 
     def held_out(self, rows: Integers) -> Self:
         """Return these fitted rows as queries that skip themselves."""
         return type(self)(self.points[rows], self.groups[rows], rows)
 
+    def order(self, *tie_breaks: Floats | Integers) -> Integers:
+        """Sort by group, then by the coordinates and `tie_breaks`, each from last to first."""
+        keys = [key for key in (*tie_breaks, *self.points.T) if (key != key[:1]).any()]
+        in_order = not keys or (keys[-1][1:] >= keys[-1][:-1]).all()
+        order = np.arange(len(self)) if in_order else np.argsort(keys[-1])
+        # One sort is several times quicker than a stable one for each key.
+        if len(keys) > 1 and not np.diff(keys[-1][order]).all():
+            order = np.lexsort(keys)
+        return order[np.argsort(self.groups[order], kind="stable")] if self.groups.any() else order
+
     def distinct(self) -> tuple[Self, Integers]:
         """Return each different query once, and where each of these queries is among them."""
-        keys = [key for key in (self.skip, *self.points.T, self.groups) if (key != key[:1]).any()]
-        order = np.lexsort(keys) if len(keys) > 1 else np.argsort([*keys, self.skip][0])
-        new = np.arange(len(self)) == 0
-        for key in keys:
-            new[1:] |= np.diff(key[order]) != 0
+        order = self.order(self.skip)
+        ordered, new = self[order], np.arange(len(self)) == 0
+        for key in (ordered.skip, *ordered.points.T, ordered.groups):
+            new[1:] |= key[1:] != key[:-1]
         inverse = np.empty(len(self), np.int64)
         inverse[order] = np.cumsum(new) - 1
-        return self[order[new]], inverse
+        return ordered if new.all() else ordered[np.flatnonzero(new)], inverse

@@ -1,7 +1,7 @@
 """Equal-weight windows along one sorted predictor, at O(log k) a query instead of O(k).
 
 A window is a run of the sorted rows. Means and variances merge a few precomputed runs. For order
-statistics the window slides from query to query, and a Fenwick tree counts the ranks inside it.
+statistics the window slides from query to query, and a wide tree counts the ranks inside it.
 """
 
 from __future__ import annotations
@@ -22,6 +22,8 @@ QUESTIONS = ("ppf", "cdf", "cdf_below", "crps")
 # One sweep covers about this many rows, so that its tree stays in the cache, or a few windows.
 SWEEP_ROWS = 1 << 14
 SWEEP_ANSWERS = 1 << 20
+# Node v of that tree sums nodes 8v to 8v + 7. It is shallow, since rows come and go so often.
+_BITS, _FAN_OUT = 3, 8
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,7 @@ class SortedRows:
 
     @classmethod
     def of(cls, places: Places, y: Floats) -> Self:
-        order = np.argsort(places.points[:, 0])
-        sizes = np.bincount(places.groups)
-        if len(sizes) > 1:
-            order = order[np.argsort(places.groups[order], kind="stable")]
+        order, sizes = places.order(), np.bincount(places.groups)
         return cls(places.points[order, 0], y[order], order, np.append(0, np.cumsum(sizes)))
 
     def runs(self, queries: Places, window: Window) -> Integers:
@@ -50,11 +49,10 @@ class SortedRows:
         limits = min(window.k or 0, len(self.x)), float(window.radius)
 
         def find(part: slice) -> None:
-            # In order, each search finds in the cache most of the rows that it looks at.
-            asked = at[part], queries.groups[part], np.argsort(at[part])
+            asked = at[part], queries.groups[part]
             _find_runs(self.x, self.group_starts, *asked, *limits, runs[part])
 
-        parallel_map(find, row_slices(len(queries), 1 << 15))
+        parallel_map(find, row_slices(len(queries), 1 << 13))
         return runs
 
     def moments(self, runs: Integers) -> Floats:
@@ -72,8 +70,9 @@ class SortedRows:
         filled = np.flatnonzero(run_sizes(runs) > 0)
         if not len(filled):
             return answers
-        order = filled[np.argsort(runs[filled, 0] * (len(self.y) + 1) + runs[filled, 1])]
-        first, past = runs[order, 0], np.maximum.accumulate(runs[order, 1])
+        order = filled[np.argsort((runs[:, 0] * (len(self.y) + 1) + runs[:, 1])[filled])]
+        runs = runs.take(order, axis=0)
+        first, past = runs[:, 0], np.maximum.accumulate(runs[:, 1])
         # Rows between one window and the next are in none, and are left out of the sweep.
         skipped = np.cumsum(np.append(first[0], np.maximum(first[1:] - past[:-1], 0)))
         span = max(SWEEP_ROWS, 4 * int((past - first).max()))
@@ -87,7 +86,7 @@ class SortedRows:
             added = np.diff(past[part] - shift, prepend=0)
             values = self.y[np.repeat(shift, added) + np.arange(added.sum())]
             by_value = np.argsort(values)
-            own = runs[queries] - shift[:, None]
+            own = runs[part] - shift[:, None]
             asked = np.ascontiguousarray(arguments[queries], np.float64)
             _sweep(values[by_value], by_value, own, QUESTIONS.index(question), asked)
             answers[queries] = asked
@@ -128,30 +127,32 @@ def _bisect(ordered: Floats, low: Any, high: int, value: float, past_ties: Any) 
 
 @kernel
 def _find_runs(
-    x: Floats,
-    starts: Integers,
-    at: Floats,
-    groups: Integers,
-    order: Integers,
-    k: int,
-    radius: float,
-    runs: Integers,
+    x: Floats, starts: Integers, at: Floats, groups: Integers, k: int, radius: float, runs: Integers
 ) -> None:
-    for i in order:
+    lows, most = np.zeros(len(at), np.int64), np.int64(0)
+    choices, sizes = lows.copy(), lows.copy()
+    for i in range(len(at) if k else 0):
+        if groups[i] >= 0:
+            start, stop = starts[groups[i]], starts[groups[i] + 1]
+            sizes[i] = min(k + (runs[i, 2] >= 0), stop - start)
+            lows[i], choices[i] = start, stop - start - sizes[i] + 1
+            most = max(most, choices[i])
+    # All queries bisect in step, so that none waits on the memory or on a mispredicted branch.
+    while most > 1:
+        most -= most >> 1
+        for i in range(len(at)):
+            half = choices[i] >> 1
+            if half:
+                left = np.uint64(lows[i] + half - 1)
+                lows[i] += half * (at[i] - x[left] > x[left + np.uint64(sizes[i])] - at[i])
+                choices[i] -= half
+    for i in range(len(at)):
         if groups[i] < 0:
             continue
         start, stop, reach = starts[groups[i]], starts[groups[i] + 1], radius
         first, past = stop, start
         if k:
-            size = min(k + (runs[i, 2] >= 0), stop - start)
-            low, high = start, stop - size
-            while low < high:
-                middle = (low + high) >> 1
-                if at[i] - x[middle] > x[middle + size] - at[i]:
-                    low = middle + 1
-                else:
-                    high = middle
-            first, past = low, low + size
+            first, past = lows[i], lows[i] + sizes[i]
             reach = max(at[i] - x[first], x[past - 1] - at[i])
         reach += ROUNDING * (abs(at[i]) + reach)
         if first > start and x[first - 1] >= at[i] - reach:
@@ -191,26 +192,45 @@ def _run_moments(merged: Floats, runs: Integers, moments: Floats) -> None:
 
 @kernel
 def _add(tree: Floats, rank: int, amount: float) -> None:
-    node = rank + 1
-    while node < len(tree):
+    node = len(tree) // 2 + rank
+    while node:
         tree[np.uint64(node)] += amount
-        node += node & -node
+        node >>= _BITS
 
 
 @kernel
 def _total_below(tree: Floats, rank: int) -> float:
-    total = 0.0
-    while rank:
-        total += tree[np.uint64(rank)]
-        rank &= rank - 1
+    node, total = len(tree) // 2 + rank, 0.0
+    while node:
+        elder = node & (_FAN_OUT - 1)
+        for sibling in range(_FAN_OUT):
+            total += tree[np.uint64(node - elder + sibling)] * (sibling < elder)
+        node >>= _BITS
     return total
 
 
 @kernel
-def _distances(counts: Floats, sums: Floats, rank: int, value: float) -> float:
-    """Return the sum of |value − y| over the window, where `rank` values lie below `value`."""
+def _rank_of(counts: Floats, wanted: float) -> int:
+    """Return the least rank at which the running count reaches `wanted`."""
+    node = 0
+    while node < len(counts) // 2:
+        node <<= _BITS
+        running, passed, below = 0.0, 0, 0.0
+        for sibling in range(_FAN_OUT - 1):
+            count = counts[np.uint64(node + sibling)]
+            running += count
+            passed, below = passed + (running < wanted), below + count * (running < wanted)
+        node, wanted = node + passed, wanted - below
+    return node - len(counts) // 2
+
+
+@kernel
+def _distances(
+    counts: Floats, sums: Floats, size: float, whole: float, rank: int, value: float
+) -> float:
+    """Return Σ|value − y| over `size` values that sum to `whole`; `rank` ranks lie below it."""
     count, total = _total_below(counts, rank), _total_below(sums, rank)
-    return value * (2 * count - counts[-1]) + sums[-1] - 2 * total
+    return value * (2 * count - size) + whole - 2 * total
 
 
 @kernel
@@ -218,13 +238,14 @@ def _sweep(
     ordered: Floats, by_value: Integers, runs: Integers, question: int, asked: Floats
 ) -> None:
     """Slide through `runs`, and replace each argument in `asked` by its answer."""
-    n, top = len(ordered), 1
-    while top < n:
-        top *= 2
-    ranks, counts, sums = np.empty(n, np.int64), np.zeros(top + 1), np.zeros(top + 1)
+    n, nodes = len(ordered), 2 * _FAN_OUT
+    while nodes <= 2 * n:
+        nodes *= 2
+    ranks, counts = np.empty(n, np.int64), np.zeros(nodes)
+    sums = np.zeros(nodes if question == 3 else 0)
     for rank in range(n):
         ranks[by_value[rank]] = rank
-    centre, pair_distances = ordered[n // 2], 0.0
+    centre, size, whole, pair_distances = ordered[n // 2], 0.0, 0.0, 0.0
     low = high = 0
     skipped = -1
     for i in range(len(runs)):
@@ -241,10 +262,12 @@ def _sweep(
                 rank = ranks[place]
                 if question == 3:
                     value = ordered[rank] - centre
-                    pair_distances += change * _distances(counts, sums, rank, value)
+                    pair_distances += change * _distances(counts, sums, size, whole, rank, value)
                     _add(sums, rank, change * value)
+                    whole += change * value
                 _add(counts, rank, change)
-        low, high, skipped, size = first, past, skip, counts[-1]
+                size += change
+        low, high, skipped = first, past, skip
         for j in range(asked.shape[1]):
             argument = asked[i, j]
             if np.isnan(argument):
@@ -253,16 +276,12 @@ def _sweep(
                 # The least j with j / size ≥ u, as the CDF itself would round it.
                 wanted = np.ceil(argument * size)
                 wanted += np.float64(wanted / size < argument) - ((wanted - 1) / size >= argument)
-                wanted, rank, step = max(wanted, 1.0), 0, top >> 1
-                while step:
-                    inside = counts[np.uint64(rank + step)]
-                    passed = inside < wanted
-                    rank, wanted, step = rank + step * passed, wanted - inside * passed, step >> 1
-                asked[i, j] = ordered[rank] if 0 <= argument <= 1 else np.nan
+                inside = 0 <= argument <= 1
+                asked[i, j] = ordered[_rank_of(counts, max(wanted, 1.0))] if inside else np.nan
                 continue
             rank = _bisect(ordered, np.int64(0), n, argument, question == 1)
             if question == 3:
-                away = _distances(counts, sums, rank, argument - centre)
+                away = _distances(counts, sums, size, whole, rank, argument - centre)
                 asked[i, j] = max(away / size - pair_distances / size**2, 0.0)
             else:
                 asked[i, j] = _total_below(counts, rank) / size
