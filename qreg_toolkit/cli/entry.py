@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import logging
 import re
@@ -24,6 +26,10 @@ _KEYWORD = re.compile(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run ``qreg`` and return its exit code: 1 for bad input, 2 for a misused option."""
+    if arguments is None:
+        # The process is ours. As it exits, Python would spend a quarter of a short run's time
+        # looking for garbage among the libraries' objects.
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A redirected stream on Windows would otherwise refuse most of Unicode.
         sys.stdout.reconfigure(encoding="utf-8")
