@@ -186,8 +186,11 @@ def _compare(
         return
     print(comparison.summary())
     if by is not None:
+        from ..display.summary import fit_terminal, frame_grid
+
         print("\nCoverage")
-        print_frame(comparison.coverage_by(columns[by]).reset_index(), format)
+        for part in fit_terminal(comparison.coverage_by(columns[by])):
+            print(frame_grid(part).as_text())
 
 
 def _report(

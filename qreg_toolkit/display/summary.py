@@ -59,6 +59,17 @@ def frame_grid(frame: pd.DataFrame, title: str = "") -> Grid:
     return Grid(headings, rows, n_labels=len(labels), title=one_line(title or ""))
 
 
+def fit_terminal(frame: pd.DataFrame) -> list[pd.DataFrame]:
+    """Cut a frame's columns into the fewest even runs that each print within 80 characters."""
+    n_columns = frame.shape[1]
+    for count in range(1, n_columns + 1):
+        size = -(-n_columns // count)
+        parts = [frame.iloc[:, j : j + size] for j in range(0, n_columns, size)]
+        if all(text_width(line) <= 80 for part in parts for line in frame_grid(part).text_lines()):
+            return parts
+    return [frame]
+
+
 def _labels(index: pd.Index, level: int) -> list[str]:
     return [format_value(label, 10) for label in index.get_level_values(level)]
 

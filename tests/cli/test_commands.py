@@ -112,6 +112,22 @@ def test_compare_puts_several_formulas_on_one_scale(qreg):
     assert "Transformed back to the scale of foodexp" in output.out
 
 
+def test_compare_fits_a_terminal_and_loses_no_column(qreg):
+    text = qreg("compare", "engel.csv", FORMULA, "--by", "income", "--cv", "2").out
+    assert max(map(len, text.splitlines())) <= 80
+    summary, coverage = text.split("\nCoverage\n")
+    headings = " ".join(re.findall(r"^model .*", summary, re.MULTILINE)).split()
+    assert {"pinball", "behind", "se", "log_score", "width", "0.05", "0.95"} <= set(headings)
+    assert "Least squares" in coverage and "Nearest neighbours" in coverage
+
+
+def test_a_cell_that_looks_like_rows_is_read_with_the_option_that_the_error_names(qreg, engel):
+    engel.insert(1, "note", ["a,5\n2,b,6\n3,c", *["d"] * 234])
+    engel.to_csv("notes.csv", index=False)
+    assert "pass --multiline." in qreg("fit", "notes.csv", FORMULA, code=1).err
+    assert "235 rows" in qreg("fit", "notes.csv", FORMULA, "--multiline").err
+
+
 def test_report_writes_its_page_and_nothing_on_standard_output(qreg, tmp_path):
     output = qreg("report", "engel.csv", "foodexp ~ 1", "-o", "page.html", "--kind", "continuous")
     assert output.out == "" and output.err.endswith("Wrote page.html\n")

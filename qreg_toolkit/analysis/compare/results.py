@@ -47,7 +47,7 @@ class Comparison(ComparisonTables, Summarised):
         statsmodels.iolib.summary.Summary
             Prints as text, and has ``as_html()`` and ``as_latex()``.
         """
-        from ...display.summary import make_summary
+        from ...display.summary import fit_terminal, make_summary
 
         facts = [
             ("Response", self.models[self.best].sample.response.name),
@@ -56,17 +56,27 @@ class Comparison(ComparisonTables, Summarised):
             ("Weights", self._outcome.weight_names or "none"),
         ]
         table, label = self.table.loc[list(self._values)], self._label(self.score)
-        scores = table.filter(["pinball", "crps", "mse", "log_score"])
-        scores = scores.assign(behind=table["difference"], se=table["difference_se"])
+        order = dict.fromkeys([self.score, "behind", "se", "pinball", "crps", "mse", "log_score"])
+        scores = table.assign(behind=table["difference"], se=table["difference_se"]).filter(
+            [*order]
+        )
         band = table[["coverage", "width", "interval_score"]]
         tables = [
             (f"Scores (lower is better), and how far the {label} is behind the best", scores),
             (f"The {format_percent(self.coverage)} band", band),
-            ("Pinball loss by level", self._outcome.by_level.T),
+            ("Pinball loss by level", self.pinball_by_level.loc[table.index]),
+        ]
+        tables = [
+            ("(continued)" if j else title, part)
+            for title, frame in tables
+            for j, part in enumerate(fit_terminal(frame))
         ]
         formulas = {name: fit.sample.formulas.get("mean") for name, fit in self.models.items()}
         if len(set(formulas.values())) > 1:
-            facts += [(f"Formula of {name}", text) for name, text in formulas.items() if text]
+            unsaid = {
+                name: text for name, text in formulas.items() if text and not name.endswith(text)
+            }
+            facts += [(f"Formula of {name}", text) for name, text in unsaid.items()]
         notes = [self.verdict, *self.coverage_warnings, *self.notes]
         return make_summary("Out-of-sample comparison", facts, tables, notes)
 
