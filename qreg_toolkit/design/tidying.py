@@ -77,7 +77,7 @@ def tidy_cells(
     filled = np.array([filled_cells(cells) for cells in body.values()])
     skipped = [row - first_row for row in skip if 0 <= row - first_row < filled.shape[1]]
     filled[:, skipped] = False
-    used = filled.any(axis=1)
+    used: Any = filled.any(axis=1)
     for j in range(len(header), len(body)):
         if used[j]:
             raise InputError(
