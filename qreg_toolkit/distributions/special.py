@@ -6,19 +6,9 @@ import numpy as np
 from scipy import special
 
 from ..arguments import Floats
+from ..solvers.stirling import stirling_remainder
 
 LOG_ROOT_TWO_PI = float(np.log(2 * np.pi) / 2)
-
-
-def stirling_error(x: Floats) -> Floats:
-    """Return log Γ(x + 1) minus Stirling's approximation to it."""
-    r = 1 / (x * x)
-    answer = np.array((1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680 - r / 1188)))) / x)
-    small = np.asarray(x)[near := x <= 15]
-    answer[near] = (
-        special.gammaln(small + 1) - (small + 0.5) * np.log(small) + small - LOG_ROOT_TWO_PI
-    )
-    return answer
 
 
 def log_poisson(k: Floats, mean: Floats) -> Floats:
@@ -27,7 +17,7 @@ def log_poisson(k: Floats, mean: Floats) -> Floats:
         return np.where(k == 0, 0.0, k * np.log(mean)) - mean - special.gammaln(k + 1)
     gap = k - mean
     log_ratio = np.where(np.abs(gap) < mean / 2, np.log1p(gap / mean), np.log(k) - np.log(mean))
-    inner = gap - k * log_ratio - stirling_error(k) - np.log(k) / 2 - LOG_ROOT_TWO_PI
+    inner = gap - k * log_ratio - stirling_remainder(k)[0] - np.log(k) / 2 - LOG_ROOT_TWO_PI
     return np.where(k == 0, -mean, inner)
 
 

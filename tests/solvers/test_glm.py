@@ -6,7 +6,7 @@ from qreg_toolkit.solvers import blocks
 from qreg_toolkit.solvers.blocks import ArrayRows
 from qreg_toolkit.solvers.glm import FAMILIES, fit_glm, make_family
 from qreg_toolkit.solvers.glm.passes import Problem
-from qreg_toolkit.solvers.glm.stirling import stirling_remainder
+from qreg_toolkit.solvers.stirling import stirling_remainder
 from qreg_toolkit.solvers.whitening import whiten
 
 

@@ -13,8 +13,8 @@ from ...arguments import Floats
 from ...distributions import Distribution
 from ...solvers.blocks import Block, RowSource, total
 from ...solvers.glm import Family
+from ...solvers.glm.dispersion import gamma_dispersion, gamma_equation
 from ...solvers.glm.passes import linear_predictor, variance_weights
-from ...solvers.glm.stirling import stirling_remainder
 
 
 def plug_in(
@@ -72,26 +72,21 @@ def block_log_likelihood(
     return (_counts(family, mean, copies, trials).log_likelihood(np.rint(y)) * counts).sum()
 
 
-def gamma_dispersion(source: RowSource, deviance: float, n_obs: float) -> float:
-    """Solve Σ w·(log(w/φ) − ψ(w/φ)) = deviance / 2 for the maximum-likelihood dispersion φ."""
-    # The left side is convex and at least nφ/2, so Newton's method descends to the root.
-    dispersion = deviance / n_obs
-    for _ in range(50 if dispersion > 0 else 0):
-        value, slope = total(source, _sum_gamma_equation, dispersion)
-        step = (value - deviance / 2) / slope
-        dispersion -= step
-        if abs(step) < 1e-8 * dispersion:
-            break
-    return float(dispersion)
+def likeliest_gamma_dispersion(source: RowSource, deviance: float, n_obs: float) -> float:
+    """Return the maximum-likelihood dispersion of a gamma fit with this deviance."""
+
+    def equation(dispersion: float) -> Floats:
+        return np.array(total(source, _sum_gamma_equation, dispersion)) / n_obs
+
+    return float(gamma_dispersion(deviance / n_obs, equation) if deviance > 0 else deviance / n_obs)
 
 
 def _sum_gamma_equation(block: Block, dispersion: float) -> tuple[float, float]:
     weights, counts = variance_weights(block), block.get("freq_weights", np.ones(len(block)))
     if weights is None:
         weights, counts = np.ones(1), counts.sum(keepdims=True)
-    shape = weights / dispersion
-    _, slope, bend = stirling_remainder(shape)
-    return counts @ (dispersion / 2 - weights * slope), counts @ (0.5 + shape * shape * bend)
+    value, slope = gamma_equation(dispersion, weights) @ counts
+    return value, slope
 
 
 def with_parameter(family: Family, parameter: Any) -> Family:

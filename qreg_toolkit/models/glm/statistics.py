@@ -14,7 +14,11 @@ import pandas as pd
 from ...arguments import Booleans, Floats
 from ...errors import EstimationError
 from ...inference.glm.covariance import Information, information, sandwich, shape_error
-from ...inference.glm.likelihood import block_log_likelihood, gamma_dispersion, with_parameter
+from ...inference.glm.likelihood import (
+    block_log_likelihood,
+    likeliest_gamma_dispersion,
+    with_parameter,
+)
 from ...inference.glm.tweedie import tweedie_dispersion
 from ...solvers.blocks import constant_design, total
 from ...solvers.glm import Family, fit_glm
@@ -162,7 +166,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
         if self.estimates["dispersion"] is not None:
             return self.estimates["dispersion"]
         if self.family.name == "gamma":
-            return gamma_dispersion(self.model.source(), self.deviance, n_obs)
+            return likeliest_gamma_dispersion(self.model.source(), self.deviance, n_obs)
         if self.family.name == "tweedie":
             whitened = self.model.whitened()
             return tweedie_dispersion(whitened, self._fixed_family, self._gamma, self.deviance)

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from ...arguments import Floats, check_choice
+from ..stirling import stirling_remainder
 from .base import EPSILON, Curvature, Family, RowTerms
 from .links import make_link
-from .stirling import stirling_remainder
 
 _TINY = 1e-140
 

@@ -11,8 +11,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...arguments import Floats
-from ...compiled import kernel
+from ..arguments import Floats
+from ..compiled import kernel
 
 # From here up, the series below is exact to the last digit.
 _SERIES_FROM = 12
