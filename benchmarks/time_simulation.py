@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 
 import qreg_toolkit as qt
 
@@ -38,6 +38,38 @@ def _draws(name: str, fit: Any, peer: str, theirs: Callable[[], Any]) -> Timing:
         lambda: _moments(theirs()),
         rtol=0.02,
     )
+
+
+def _widened_bands(rng: np.random.Generator, n: int = 2000, draws: int = 2000) -> Iterator[Timing]:
+    """The peer draws coefficients and then responses, so only the average widths can agree."""
+    x = rng.uniform(0, 2, n)
+
+    def tweedie(mean: Any, dispersion: float, power: float) -> Any:
+        amounts = rng.poisson(mean ** (2 - power) / (dispersion * (2 - power)))
+        scale = dispersion * (power - 1) * mean ** (power - 1)
+        return rng.gamma(amounts * (2 - power) / (power - 1), scale)
+
+    samplers: dict[str, Callable[[Any, float, float], Any]] = {
+        "tweedie": tweedie,
+        "gamma": lambda mean, dispersion, _: rng.gamma(1 / dispersion, mean * dispersion),
+        "negative_binomial": lambda mean, _, a: rng.negative_binomial(1 / a, 1 / (1 + a * mean)),
+        "beta": lambda mean, _, precision: rng.beta(mean * precision, (1 - mean) * precision),
+    }
+    for family, sampler in samplers.items():
+        inverse = special.expit if family == "beta" else np.exp
+        data = pd.DataFrame({"x": x, "y": sampler(inverse(x), 1, 20 if family == "beta" else 1.5)})
+        fit = qt.glm("y ~ x", data, family).fit()
+
+        def simulated(fit: Any = fit, sampler: Any = sampler, inverse: Any = inverse) -> Any:
+            a, b = rng.multivariate_normal(fit.params, fit.cov_params(), draws).T
+            y = sampler(inverse(a + b * x[:, None]), fit.dispersion, fit.family.parameter)
+            return np.ptp(np.quantile(y, [0.05, 0.95], axis=1), axis=0).mean()
+
+        def ours(fit: Any = fit) -> Any:
+            return np.ptp(fit.predict_interval(parameter_uncertainty=True).values, axis=1).mean()
+
+        work = f"{family} band with parameter uncertainty, {n:,} rows"
+        yield _race(work, ours, f"NumPy, {draws:,} draws a row", simulated, rtol=0.02)
 
 
 def measure() -> Iterator[Timing]:
@@ -77,3 +109,4 @@ def measure() -> Iterator[Timing]:
         "scipy, given the mean",
         lambda: stats.gamma(1 / gamma.dispersion, scale=mean * gamma.dispersion).ppf([0.05, 0.95]),
     )
+    yield from _widened_bands(rng)

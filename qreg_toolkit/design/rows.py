@@ -61,7 +61,7 @@ class Rows:
     def index(self) -> pd.Index:
         return pd.RangeIndex(len(self) if self.complete is None else len(self.complete))
 
-    @property
+    @functools.cached_property
     def complete_index(self) -> pd.Index:
         return self.index if self.complete is None else self.index[self.complete]
 

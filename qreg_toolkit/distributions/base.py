@@ -59,6 +59,8 @@ class Distribution:
 
     support_kind: SupportKind = "continuous"
     _whole_numbers = False
+    # Whether the only atom is at 0, with a density above it.
+    _atom_at_zero = False
     _n_rows = 1
     # The attributes that hold one entry per row, or a single entry that all rows share.
     _per_row: ClassVar[tuple[str, ...]] = ()
@@ -85,7 +87,7 @@ class Distribution:
     def quantile(self, q: ArrayLike) -> Floats:
         """Return every row's quantile at every level, as (rows × levels)."""
         levels = np.atleast_1d(as_numbers(q, "q"))
-        if levels.ndim != 1 or not np.all((levels >= 0) & (levels <= 1)):
+        if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
             raise InputError(f"q must be a level or a flat list of levels from 0 to 1, not {q!r}.")
         return self.ppf(levels[:, None]).T
 
@@ -142,7 +144,8 @@ class Distribution:
             (size × rows), or as a vector if there is one row. A tuple is the whole shape.
         rng : int or numpy.random.Generator, optional
         """
-        return self.ppf(open_uniform(as_generator(rng), draw_shape(size, len(self))))
+        u = open_uniform(as_generator(rng), draw_shape(size, len(self)))
+        return self._evaluate("_ppf", u, overwrite=True)
 
     def __len__(self) -> int:
         return self._n_rows
@@ -290,7 +293,9 @@ class Distribution:
         """Return the most rows, and the most values over all rows, in one block."""
         return BLOCK_ROWS, BLOCK_CELLS
 
-    def _evaluate(self, method: str, argument: ArrayLike, name: str = "y") -> Floats:
+    def _evaluate(
+        self, method: str, argument: ArrayLike, name: str = "y", overwrite: bool = False
+    ) -> Floats:
         values, n_rows = np.atleast_1d(as_numbers(argument, name)), len(self)
         if n_rows != 1 and values.shape[-1] not in (1, n_rows):
             hint = " For several levels in every row, use quantile(q)." if name == "u" else ""
@@ -298,11 +303,11 @@ class Distribution:
                 f"{name} has {values.shape[-1]} values on its last axis, but the distribution has "
                 f"{n_rows} rows. Give one value, one per row, or a column {name}[:, None].{hint}"
             )
-        shape = np.broadcast_shapes(values.shape, (n_rows,))
+        shape = values.shape if n_rows == 1 else (*values.shape[:-1], n_rows)
         if 0 in shape:
             return np.empty(shape)
         values = values.reshape(-1, 1 if n_rows == 1 else values.shape[-1])
-        answer = np.empty((len(values), n_rows))
+        answer = values if overwrite else np.empty((len(values), n_rows))
         most_rows, most_cells = self._block_shape()
 
         def fill(block: tuple[slice, slice]) -> None:
@@ -311,6 +316,9 @@ class Distribution:
             with np.errstate(all="ignore"):
                 answer[block] = part._ready()._guarded(method, columns(values[lines], rows))
 
+        if n_rows <= most_rows and answer.size <= most_cells:
+            fill((slice(None), slice(None)))
+            return answer.reshape(shape)
         line_slices = row_slices(len(values), max(1, most_cells // min(n_rows, most_rows)))
         parallel_map(fill, [(i, j) for j in row_slices(n_rows, most_rows) for i in line_slices])
         return answer.reshape(shape)
@@ -320,7 +328,7 @@ class Distribution:
         ordinary: Booleans = (
             (values > 0) & (values < 1) if method == "_ppf" else np.isfinite(values)
         )
-        if ordinary.all():
+        if np.count_nonzero(ordinary) == ordinary.size:
             return getattr(self, method)(values)
         ends, limits = (
             ((0.0, 1.0), self._support())

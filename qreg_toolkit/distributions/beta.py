@@ -40,7 +40,13 @@ class Beta(Distribution):
         return special.betainc(self.a, self.b, np.clip(y, 0, 1))
 
     def _sf(self, y: Floats) -> Floats:
-        return special.betaincc(self.a, self.b, np.clip(y, 0, 1))
+        # scipy's betaincc is fifteen times slower than the mirror image, whose argument is rounded.
+        a, b, y = np.broadcast_arrays(self.a, self.b, np.clip(y, 0, 1))
+        answer, rounding = special.betainc(b, a, 1 - y), (1 - (1 - y)) - y
+        answer += np.where(rounding == 0, 0, rounding * np.exp(self._log_likelihood(y)))
+        tiny = y < 1e-5
+        answer[tiny] = special.betaincc(a[tiny], b[tiny], y[tiny])
+        return answer
 
     def _ppf(self, u: Floats) -> Floats:
         if len(self.precision) > 1 or u.shape[1] > 1:

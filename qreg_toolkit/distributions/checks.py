@@ -63,7 +63,7 @@ def common_length(fields: Mapping[str, Sized]) -> int:
 
 def shared(values: Floats) -> Floats:
     """Return a single value if all rows have the same one, so that work on it is done once."""
-    return values[:1] if np.all(values == values[:1]) else values
+    return values[:1] if len(values) < 2 or (values == values[0]).all() else values
 
 
 def check_weights(weights: Any, count: int | None = None, name: str = "weights") -> Floats:

@@ -15,13 +15,18 @@ from scipy import special
 from ..arguments import Floats
 from ..compiled import kernel
 from ..parallel import row_slices
-from .base import Distribution
+from .base import Distribution, columns
 from .checks import shared
 from .interpolation import interpolated
 from .inversion import first_count
+from .searching import spread
 
 # Up to this mean, adding masses from 0 is quicker than one call of the distribution function.
 _SUM_FROM_ZERO = 250.0
+# A double-exponential rule for ∫ f(w) / (2π w²) dw over the positive numbers.
+_STEPS = np.arange(-42, 43) / 12
+_NODES = np.exp(2 * np.sinh(_STEPS))[:, None]
+_WEIGHTS = np.cosh(_STEPS) / _NODES[:, 0] / (12 * np.pi)
 
 
 class Counts(Distribution):
@@ -81,8 +86,8 @@ class Counts(Distribution):
 
     def _ppf_from_guess(self, u: Floats) -> Floats:
         # Wilson and Hilferty's cube, for a gamma distribution with this mean and variance.
-        spread = np.sqrt(self._var()) / (3 * self.mu)
-        guess = self.mu * (1 - spread**2 + spread * special.ndtri(u)) ** 3
+        width = np.sqrt(self._var()) / (3 * self.mu)
+        guess = self.mu * (1 - width**2 + width * special.ndtri(u)) ** 3
         start = np.clip(np.round(np.nan_to_num(guess)), *self._support())
         return self._walk(u, start[0], self._cdf(start)[0], self._mass(start)[0])
 
@@ -98,7 +103,7 @@ class Counts(Distribution):
 
     def _run(self, function: Callable[..., None], values: Floats, *by_row: Floats) -> Floats:
         """Let a kernel overwrite a copy of (k × rows) values, given μ, α and more for each row."""
-        answer = np.array(np.broadcast_to(values, (len(values), len(self))), order="C")
+        answer = spread(values, len(self))
         rows = np.empty((2 + len(by_row), len(self)))
         for line, entries in zip(rows, (self.mu, self.alpha, *by_row), strict=True):
             line[:] = entries
@@ -115,18 +120,22 @@ class Counts(Distribution):
 
     def _half_mean_difference(self) -> Floats:
         """Return E|Y − Y′| / 2."""
-        variance, alpha = np.broadcast_arrays(np.maximum(self._var(), 1e-300), self.alpha)
-        kinds, which = np.unique(shared(alpha), return_inverse=True)
-        if len(kinds) > 1 + len(variance) // 300:
+        variance, alpha = np.maximum(self._var(), 1e-300), shared(self.alpha)
+
+        def smoothly(variance: Floats, alpha: Floats) -> Floats:
+            def logs(x: Floats) -> Floats:
+                return np.log(_half_mean_difference(np.exp(x), alpha))
+
+            return np.exp(interpolated(logs, np.log(variance)))
+
+        if len(alpha) == 1:
+            return smoothly(variance, alpha)
+        if len(kinds := np.unique(alpha)) > 1 + len(variance) // 300:
             return _half_mean_difference(variance, alpha)
         answer = np.empty(len(variance))
-        for index, kind in enumerate(kinds):
-            rows = np.broadcast_to(which == index, len(variance))
-            answer[rows] = interpolated(
-                lambda x, alpha=kind: np.log(_half_mean_difference(np.exp(x), alpha)),  # type: ignore[misc]
-                np.log(variance[rows]),
-            )
-        return np.exp(answer)
+        for kind in kinds[:, None]:
+            answer[alpha == kind] = smoothly(variance[alpha == kind], kind)
+        return answer
 
 
 def _log1p_over(alpha: Floats, x: Floats) -> Floats:
@@ -139,13 +148,13 @@ def _log1p_over(alpha: Floats, x: Floats) -> Floats:
 def _half_mean_difference(variance: Floats, alpha: Floats) -> Floats:
     """Return ∫ (1 − |φ(t)|²) / (2π w²) dw over w = tan(t / 2), φ the characteristic function."""
     scale = 1 / np.sqrt(1 + 4 * variance * (1 + np.maximum(alpha, 0)))
-    answer, step = np.empty(len(variance)), 1 / 12
-    s, alpha = np.arange(-42, 43)[:, None] * step, np.broadcast_to(alpha, len(variance))
+    answer = np.empty(len(variance))
     for rows in row_slices(len(variance), 500):
-        w = scale[rows] * np.exp(2 * np.sinh(s))
-        gap = -np.expm1(-_log1p_over(alpha[rows], 4 * variance[rows] * w * w / (1 + w * w)))
-        answer[rows] = (gap / w * np.cosh(s)).sum(axis=0)
-    return answer * step / np.pi
+        w = scale[rows] * _NODES
+        squares = w * w
+        exponent = _log1p_over(columns(alpha, rows), 4 * variance[rows] * squares / (1 + squares))
+        answer[rows] = -_WEIGHTS @ np.expm1(-exponent) / scale[rows]
+    return answer
 
 
 @kernel

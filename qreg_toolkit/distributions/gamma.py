@@ -12,9 +12,9 @@ from ..arguments import Floats
 from .base import Distribution
 from .checks import parameter, shared
 from .interpolation import interpolated, log_quantiles
+from .normal_quantiles import MANY_LEVELS, normal_quantiles
 from .special import half_step_ratio, log_poisson
 
-_MANY_LEVELS = 1000
 # Beyond this shape, the CDF is so steep that rounding log y would show in it.
 _WIDE_SHAPE = 1000
 
@@ -53,10 +53,11 @@ class Gamma(Distribution):
             return np.log(special.gammaincinv(np.exp(log_shape), u)) - log_shape
 
         log_shape = np.log(self.shape)
-        if len(log_shape) > 1 or u.size < _MANY_LEVELS:
+        if len(log_shape) > 1 or u.size < MANY_LEVELS:
             return self.mu * np.exp(log_quantiles(solve, u, log_shape))
         # As in a simulation: one shape at many levels, which is smooth in their normal scores.
-        logs = interpolated(lambda z: solve(special.ndtr(z), log_shape), special.ndtri(u).ravel())
+        scores = normal_quantiles(u).ravel()
+        logs = interpolated(lambda z: solve(special.ndtr(z), log_shape), scores)
         return self.mu * np.exp(logs.reshape(u.shape))
 
     def _support(self) -> tuple[Any, Any]:

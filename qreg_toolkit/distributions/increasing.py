@@ -89,8 +89,10 @@ class Increasing(Distribution):
         return self.standard._take(np.zeros(len(self), dtype=np.int64))
 
     def _ready(self) -> Distribution:
+        if (standard := self.standard._ready()) is self.standard:
+            return self
         ready = copy.copy(self)
-        ready.standard = self.standard._ready()
+        ready.standard = standard
         if self.support_kind == "continuous":
             ready.support_kind = ready.standard.support_kind
         return ready

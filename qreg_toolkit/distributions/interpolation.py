@@ -39,11 +39,16 @@ def interpolated(
     needed = np.abs(coefficients) > tolerance + 2e-15 * np.abs(values).max()
     if np.isfinite(values).all() and not needed[-4:].any():
         degree = (np.max(np.flatnonzero(needed), initial=0) + 5) // 4 * 4
-        return _sum_series(np.append(coefficients, 0)[: degree + 1], (x - middle) / radius)
+        return sum_series(np.append(coefficients, 0)[: degree + 1], (x - middle) / radius)
     answer = np.empty(len(x))
     for half in (np.flatnonzero(x <= middle), np.flatnonzero(x > middle)):
         answer[half] = interpolated(function, x[half], tolerance)
     return answer
+
+
+def series(function: Callable[[Floats], Floats]) -> Floats:
+    """Return the coefficients, for `sum_series`, of a very smooth function on [−1, 1]."""
+    return np.append(_TO_COEFFICIENTS @ function(_NODES), 0)
 
 
 def log_quantiles(solve: Callable[[Floats, Floats], Floats], u: Floats, x: Floats) -> Floats:
@@ -57,7 +62,7 @@ def log_quantiles(solve: Callable[[Floats, Floats], Floats], u: Floats, x: Float
 
 
 @kernel
-def _sum_series(coefficients: Floats, x: Floats) -> Floats:
+def sum_series(coefficients: Floats, x: Floats) -> Floats:
     """Run Clenshaw's recurrence on many points side by side; the degree is a multiple of 4."""
     answer, nearer, farther = np.empty(len(x)), np.empty(256), np.empty(256)
     for start in range(0, len(x), 256):

@@ -109,6 +109,10 @@ class Mixture(Distribution):
             return first_count(self._cdf, u, low, high)
         if self.support_kind == "continuous":
             return newton(self, u, self._average(quantiles), low, high, log_scale=False)
+        if self.components._atom_at_zero:
+            positive = u * (1 - 4e-15) > self._mass(np.zeros((1, 1)))
+            ends = (np.log(y * positive).clip(-700) for y in (self._average(quantiles), low, high))
+            return np.exp(newton(self, u, *ends, log_scale=True)) * positive
         return first_true(lambda y: self._cdf(y) >= u * (1 - 4e-15), low, high)
 
     def _mean(self) -> Floats:

@@ -9,10 +9,15 @@ from scipy import special
 from ..arguments import Floats
 from .base import Distribution
 from .checks import NON_NEGATIVE, parameter
-from .interpolation import interpolated
+from .interpolation import series, sum_series
 from .location_scale import LocationScale
-from .quadrature import normal_density
+from .normal_quantiles import normal_quantiles
+from .quadrature import normal_excess
 from .special import LOG_ROOT_TWO_PI
+
+# The CRPS of a standard normal is |y| plus a smooth part, constant to the last digit from here on.
+_FLAT_FROM = 8.5
+_SMOOTH_PART = series(lambda x: 2 * normal_excess((x + 1) * _FLAT_FROM / 2) - 1 / np.sqrt(np.pi))
 
 
 class _StandardNormal(Distribution):
@@ -23,7 +28,7 @@ class _StandardNormal(Distribution):
         return special.ndtr(-y)
 
     def _ppf(self, u: Floats) -> Floats:
-        return special.ndtri(u)
+        return normal_quantiles(u)
 
     def _at_scores(self, z: Floats) -> Floats:
         return z
@@ -41,12 +46,9 @@ class _StandardNormal(Distribution):
         return t * t / 2
 
     def _crps(self, y: Floats) -> Floats:
-        def excess(z: Floats) -> Floats:
-            return 2 * (normal_density(z) - z * special.ndtr(-z)) - 1 / np.sqrt(np.pi)
-
-        # The score less |y| is constant to the last digit from 8.5 on.
         size = np.abs(y)
-        return size + interpolated(excess, np.minimum(size, 8.5).ravel(), 1e-15).reshape(y.shape)
+        place = np.minimum(size * (2 / _FLAT_FROM) - 1, 1.0)
+        return size + sum_series(_SMOOTH_PART, place.ravel()).reshape(y.shape)
 
 
 class Normal(LocationScale):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from ..arguments import Floats
 from .checks import NON_NEGATIVE, parameter
 from .counts import Counts
+from .normal_quantiles import normal_quantiles
 from .special import log_poisson, poisson_tail
 
 
@@ -36,7 +36,7 @@ class Poisson(Counts):
         if np.mean(self.mu > 20) < 0.5:
             return super()._ppf(u)
         # The normal expansion of Giles (2016), with twice his bound on its error.
-        w, root = special.ndtri(u), np.sqrt(self.mu)
+        w, root = normal_quantiles(u), np.sqrt(self.mu)
         x = self.mu + root * w + (1 / 3 + w**2 / 6) - (w / 36 + w**3 / 72) / root
         doubt = (1 / 20 + w**2 / 40 + w**4 / 80) / self.mu + 1e-14 * self.mu
         answer = np.floor(x - doubt)

@@ -43,6 +43,11 @@ def normal_density(z: Floats | float) -> Floats:
     return np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
 
 
+def normal_excess(z: Floats | float) -> Floats:
+    """Return E max(Z − z, 0) for a standard normal Z."""
+    return normal_density(z) - z * special.ndtr(-z)
+
+
 def over_scores(
     at_scores: Callable[[Floats], Floats],
     cuts: Sequence[Floats],

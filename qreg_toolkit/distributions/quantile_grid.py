@@ -15,8 +15,9 @@ from ..parallel import row_slices
 from . import quadrature
 from .base import BLOCK_CELLS, Distribution
 from .checks import check_domain
-from .quadrature import Rule, normal_density
-from .searching import count_below, count_up_to, pick
+from .normal_quantiles import normal_quantiles
+from .quadrature import Rule, normal_density, normal_excess
+from .searching import count_below, count_up_to, pick, spread
 from .special import LOG_ROOT_TWO_PI
 
 # A tail's slope is measured over at least this distance in normal scores, to steady it.
@@ -53,7 +54,7 @@ class QuantileGrid(Distribution):
                 f"{grid.shape} for {len(self.levels)} levels."
             )
         self.tie = _TIE * np.maximum(np.abs(grid[:, 0]), np.abs(grid[:, -1]))
-        if len(uneven := np.flatnonzero(_least_steps(grid) <= self.tie)):
+        if len(uneven := np.flatnonzero(_count_ties(grid, self.tie))):
             rearranged = np.sort(grid[uneven], axis=1)
             self.tie[uneven] = _TIE * np.abs(rearranged[:, [0, -1]]).max(axis=1)
             if _join_ties(rearranged, self.tie[uneven]):
@@ -77,19 +78,15 @@ class QuantileGrid(Distribution):
         ]
 
     def _ppf(self, u: Floats) -> Floats:
-        return self._at(u, special.ndtri(u))
+        return self._at(u, normal_quantiles(u))
 
     def _at_scores(self, z: Floats) -> Floats:
         return self._at(special.ndtr(z), z)
 
     def _at(self, u: Floats, z: Floats) -> Floats:
-        place = np.interp(u, self.levels, np.arange(len(self.levels)))
-        left = place.astype(np.int64)
-        low, high = (
-            pick(self.quantiles, np.minimum(left + i, len(self.levels) - 1)) for i in (0, 1)
-        )
+        inside = spread(u, max(len(self), u.shape[1]))
+        _join_by_lines(self.levels, np.ascontiguousarray(self.quantiles), inside)
         below, above = np.minimum(z - self.scores[0], 0), np.maximum(z - self.scores[-1], 0)
-        inside = np.minimum(low + (place - left) * (high - low), high)
         return inside + self.lower_slope * below + self.upper_slope * above
 
     def _support(self) -> tuple[Any, Any]:
@@ -153,7 +150,7 @@ class QuantileGrid(Distribution):
 
     def _mean(self) -> Floats:
         edges = np.r_[0, (self.levels[1:] + self.levels[:-1]) / 2, 1]
-        tails = sum(side * slope * _excess(score) for side, _, slope, score in self._tails())
+        tails = sum(side * slope * normal_excess(score) for side, _, slope, score in self._tails())
         return self.quantiles @ np.diff(edges) + tails
 
     def _var(self) -> Floats:
@@ -162,7 +159,7 @@ class QuantileGrid(Distribution):
         low, high = centred[:, :-1], centred[:, 1:]
         total = (low * (low + high) + high * high) @ np.diff(self.levels) / 3
         for side, end, slope, score in self._tails():
-            gap, mass, excess = side * (end - mean), special.ndtr(-score), _excess(score)
+            gap, mass, excess = side * (end - mean), special.ndtr(-score), normal_excess(score)
             total += gap**2 * mass + 2 * gap * slope * excess + slope**2 * (mass - score * excess)
         return total
 
@@ -185,14 +182,15 @@ class QuantileGrid(Distribution):
         return np.array([one_line(line) for line in t])
 
     def _crps(self, y: Floats) -> Floats:
-        y = np.array(np.broadcast_to(y, (len(y), len(self))), order="C")
+        y = spread(y, len(self))
         total = _inner_crps(self.levels, np.ascontiguousarray(self.quantiles), y)
         for side, end, slope, score in self._tails():
             # With G = 1 − F, the upper tail adds ∫ G² and, if y is in it, ∫ (1 − 2G) up to y.
             mass, beyond = special.ndtr(-score), np.maximum(side * (y - end), 0)
             square = 2 * mass * normal_density(score) - score * mass**2
             square -= special.ndtr(-score * np.sqrt(2)) / np.sqrt(np.pi)
-            passed = np.where(slope > 0, _excess(score) - _excess(score + beyond / slope), 0.0)
+            passed, far = np.zeros(y.shape), np.nonzero((beyond > 0) & (slope > 0))
+            passed[far] = normal_excess(score) - normal_excess(score + (beyond / slope)[far])
             total += beyond + slope * (square - 2 * passed)
         return total
 
@@ -231,20 +229,37 @@ class QuantileGrid(Distribution):
         return max(1, 4 * BLOCK_CELLS // len(self.levels)), BLOCK_CELLS
 
 
-def _excess(z: Any) -> Any:
-    """Return E max(Z − z, 0) for a standard normal Z."""
-    return normal_density(z) - z * special.ndtr(-z)
-
-
 @vector_kernel
-def _least_steps(grid: Floats) -> Floats:
-    least = np.empty(grid.shape[0])
+def _count_ties(grid: Floats, tie: Floats) -> Integers:
+    """Count the steps along each row that rise by no more than its `tie`."""
+    counts = np.empty(grid.shape[0], np.int64)
     for i in range(grid.shape[0]):
-        step = np.inf
-        for j in range(grid.shape[1] - 1):
-            step = min(step, grid[i, j + 1] - grid[i, j])
-        least[i] = step
-    return least
+        row, least, count = grid[i], tie[i], 0
+        for j in range(len(row) - 1):
+            count += row[j + 1] - row[j] <= least
+        counts[i] = count
+    return counts
+
+
+@kernel
+def _join_by_lines(levels: Floats, grid: Floats, values: Floats) -> None:
+    """Replace each of (k × rows) levels by its quantile, held constant beyond the grid."""
+    # Where to start looking for a level in each of some equal slices.
+    guide = np.zeros(min(values.size, 1024) + 1, np.int64)
+    for left in range(1, len(levels) - 1):
+        guide[int(levels[left] * (len(guide) - 1)) + 1 :] = left
+    for i in range(values.shape[1]):
+        row = grid[i if grid.shape[0] > 1 else 0]
+        for line in range(values.shape[0]):
+            u = values[line, i]
+            if np.isnan(u):
+                continue
+            left = guide[int(u * (len(guide) - 1))]
+            while left < len(levels) - 2 and levels[left + 1] <= u:
+                left += 1
+            share = max(u - levels[left], 0.0) / (levels[left + 1] - levels[left])
+            low, high = row[left], row[left + 1]
+            values[line, i] = high if share >= 1 else min(low + share * (high - low), high)
 
 
 @kernel

@@ -8,13 +8,19 @@ from ..arguments import Floats, Integers
 from ..compiled import kernel
 
 
+def spread(values: Floats, n_rows: int) -> Floats:
+    """Return a new (k × rows) array of values that rows may share, as the kernels take it."""
+    copy = np.empty((len(values), n_rows))
+    copy[:] = values
+    return copy
+
+
 def count_up_to(table: Floats, values: Floats) -> Integers:
     """Count the entries of each row's line that are at most each of (k × rows) values."""
     if len(table) == 1:
         return np.searchsorted(table[0], values, side="right")
-    spread = np.array(np.broadcast_to(values, (len(values), len(table))), order="C")
-    counts = np.empty(spread.shape, dtype=np.int64)
-    _count_up_to(np.ascontiguousarray(table), spread, counts)
+    counts = np.empty((len(values), len(table)), dtype=np.int64)
+    _count_up_to(np.ascontiguousarray(table), spread(values, len(table)), counts)
     return counts
 
 

@@ -32,6 +32,7 @@ class Tweedie(Distribution):
     """
 
     support_kind = "mixed"
+    _atom_at_zero = True
     _per_row = ("mu", "rate")
     mu: Floats
 

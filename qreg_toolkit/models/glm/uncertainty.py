@@ -17,7 +17,7 @@ from ...solvers.glm import Family
 # The linear predictor's error is integrated out to this many standard errors, on a grid as fine as
 # the response's own spread, up to this many halvings of one standard error.
 _REACH, _MOST_HALVINGS = 5, 6
-# Gauss-Hermite nodes and weights for the dispersion.
+# Gauss-Hermite nodes and weights, for the dispersion and for a slight error in η.
 _NODES, _NODE_WEIGHTS = np.array([-math.sqrt(3), 0.0, math.sqrt(3)]), np.array([1.0, 4.0, 1.0])
 _COMPONENTS_AT_ONCE = 1 << 19
 
@@ -58,10 +58,17 @@ def mixed_quantiles(
     dispersions, parameters = spreads
     with np.errstate(all="ignore"):
         halvings = np.clip(np.nan_to_num(np.ceil(np.log2(1.5 * error / noise))), 0, _MOST_HALVINGS)
+    # Up to this share of the distance over which the distribution changes, which is shorter far in
+    # a tail, three nodes agree with the grid to six digits.
+    slight = min(0.1, 0.3 / (1 + np.square(special.ndtri(levels)).max()))
+    halvings[error < slight * np.minimum(noise, 1 if family.link.unitless else np.abs(eta))] = -1
     quantiles = np.empty((len(eta), len(levels)))
     for count in np.unique(halvings).astype(int):
-        grid = np.linspace(-_REACH, _REACH, 2 * _REACH * 2**count + 1)
-        weights = np.outer(np.exp(-(grid**2) / 2), _NODE_WEIGHTS[: len(dispersions)])
+        grid, heights = _NODES, _NODE_WEIGHTS
+        if count >= 0:
+            grid = np.linspace(-_REACH, _REACH, 2 * _REACH * 2**count + 1)
+            heights = np.exp(-(grid**2) / 2)
+        weights = np.outer(heights, _NODE_WEIGHTS[: len(dispersions)])
         alike = np.flatnonzero(halvings == count)
         for part in row_slices(len(alike), _COMPONENTS_AT_ONCE // weights.size):
             rows = alike[part]
