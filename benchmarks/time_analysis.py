@@ -85,8 +85,8 @@ def time_crps(n: int) -> Iterator[Timing]:
         yield race(work, lambda law=law, at=outcomes: law.crps(at), "scoringrules", theirs)
 
 
-def time_conformal(n: int) -> Timing:
-    """Our side also checks that no calibration row was used in the fit."""
+def time_conformal(n: int) -> Iterator[Timing]:
+    """Our side checks that no calibration row was used in the fit; the second peer does too."""
     old, calibration, new = (simulate(n, seed) for seed in range(3))
     fit, squares = qt.glm(FORMULA, old).fit(), smf.ols(FORMULA, old).fit()
 
@@ -95,10 +95,16 @@ def time_conformal(n: int) -> Timing:
         reach = np.sort(errors)[-(-9 * (n + 1) // 10) - 1]
         return squares.predict(new).to_numpy()[:, None] + [-reach, reach]
 
+    def checked() -> Any:
+        assert not len(np.intersect1d(old.y, calibration.y))
+        return theirs()
+
     def ours() -> Any:
         return qt.conformalize(fit, calibration).predict_interval(new)
 
-    return race(f"conformal band, {n:,} rows", ours, "statsmodels and NumPy", theirs)
+    work = f"conformal band, {n:,} rows"
+    yield race(work, ours, "statsmodels and NumPy", theirs)
+    yield race(work, ours, "the same, checking for fitted rows", checked)
 
 
 def time_summary(n: int) -> Timing:
@@ -147,11 +153,15 @@ def time_plots(n: int) -> Iterator[Timing]:
         calibration.plot(stats.norm.cdf(np.sort(z)), levels)
         along.scatter(data.x, z, s=4)
 
-    for name, ours, theirs in [
-        ("bands", lambda figure: fit.plot_bands(ax=figure.subplots()), bands),
-        ("diagnostics", lambda figure: fit.plot_diagnostics(figure=figure), diagnostics),
+    for name, side, ours, theirs in [
+        ("bands", 1, lambda figure: fit.plot_bands(ax=figure.subplots()), bands),
+        ("diagnostics", 2, lambda figure: fit.plot_diagnostics(figure=figure), diagnostics),
     ]:
-        yield race(f"plot {name}, {n:,} rows", rendered(ours), "plain matplotlib", rendered(theirs))
+        work = f"plot {name}, {n:,} rows"
+        yield race(work, rendered(ours), "plain matplotlib", rendered(theirs))
+        if n <= 5000:
+            empty = rendered(lambda figure, side=side: figure.subplots(side, side))
+            yield race(work, rendered(ours), "empty axes, the floor", empty)
 
 
 def python(*arguments: Any) -> str:
@@ -185,7 +195,7 @@ def measure() -> Iterator[Timing]:
     yield time_compare(20_000)
     for n in (1_000, 1_000_000):
         yield from time_crps(n)
-        yield time_conformal(n)
+        yield from time_conformal(n)
         yield from time_plots(n)
     yield time_summary(250)
     yield time_summary(100_000)

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arguments import Floats, Integers, band_levels, check_choice, check_probability
+from ..arguments import Booleans, Floats, Integers, band_levels, check_choice, check_probability
+from ..compiled import kernel
 from ..design import Rows, as_frame
 from ..design.frames import align, column_names, select_columns
 from ..display.printing import Summarised
 from ..display.text import format_percent, format_value
 from ..errors import InputError
 from ..models.base import Results
+from ..solvers.order import order_statistics
 from ..wording import count_rows, quote
 from .held_out import count_fitted_rows
 
@@ -92,20 +94,24 @@ class ConformalBands(Summarised):
                 f"{reused:,} of the {len(rows):,} calibration rows were used in the fit, which "
                 "voids the guarantee. Set rows aside before fitting, and calibrate on those."
             )
-        labels = self._labels(calibration)
-        codes, self._groups = pd.factorize(labels[_complete(rows)], sort=True)
-        if not (codes >= 0).any():
+        self._groups = pd.Index([_ALL_ROWS])
+        self._members: list[Any] = [slice(None)]
+        if by is not None:
+            labels = self._labels(calibration)[_complete(rows)]
+            codes, self._groups = pd.factorize(labels, sort=True)
+            if not (grouped := codes >= 0).all():
+                rows, codes = rows.take(grouped), codes[grouped]
+            # A stable sort of small integers is a radix sort, and so nearly free.
+            order = np.argsort(codes.astype(np.min_scalar_type(len(self._groups))), kind="stable")
+            self._members = np.split(order, np.cumsum(np.bincount(codes))[:-1])
+        if not len(rows):
             raise InputError("The calibration data has no complete row.")
-        grouped = codes >= 0
-        self._rows, self._codes = rows if grouped.all() else rows.take(grouped), codes[grouped]
-        self.nobs = len(self._rows)
+        self._rows, self.nobs = rows, len(rows)
         self._range = _natural_range(result, self._rows)
         self._found: dict[float, pd.DataFrame] = {}
         self.corrections()
 
     def _labels(self, frame: pd.DataFrame) -> pd.Series:
-        if self.by is None:
-            return pd.Series(pd.Categorical.from_codes(np.zeros(len(frame), int), [_ALL_ROWS]))
         if callable(self.by):
             return align(self.by(frame), frame.index, "The result of by")
         return select_columns(frame, [self.by])[self.by]
@@ -127,24 +133,36 @@ class ConformalBands(Summarised):
     def _calibrate(self, coverage: float) -> pd.DataFrame:
         rows, joint = self._rows, self.tails == "joint"
         lower, upper = self.result._quantiles(rows, band_levels(coverage)).T
-        misses = np.array([lower - rows.y, rows.y - upper])
-        worst, level = misses.max(axis=0), coverage if joint else (1 + coverage) / 2
-        counts = np.where(np.isnan(worst), 0, rows.roles.get("freq_weights", 1.0))
-        sizes: Any = np.bincount(self._codes, counts)
-        self._require_rows(sizes, level, coverage)
-        sides = [worst] if joint else misses
-        moves = [_conformal_quantiles(side, counts, self._codes, level) for side in sides]
+        below, above = lower - rows.y, rows.y - upper
+        worst, level = np.maximum(below, above), coverage if joint else (1 + coverage) / 2
+        counts = rows.roles.get("freq_weights")
+
+        def totals(chosen: Booleans) -> Floats:
+            add = np.count_nonzero if counts is None else np.sum
+            terms = chosen if counts is None else chosen * counts
+            return np.array([add(terms[group]) for group in self._members], dtype=float)
+
+        # A row without a band has the score NaN, which is not counted and sorts last.
+        sizes = totals(~np.isnan(worst))
+        ranks = np.ceil((sizes + 1) * level - _SLACK)
+        self._require_rows(ranks > sizes, sizes, level, coverage)
+        moves = [
+            [
+                order_statistics(scores[group], rank, None if counts is None else counts[group])
+                for group, rank in zip(self._members, ranks - _SLACK, strict=True)
+            ]
+            for scores in ([worst] if joint else [below, above])
+        ]
         columns = {
             "rows": sizes.round().astype(int),
-            "raw_coverage": np.bincount(self._codes, counts * (worst <= 0)) / sizes,
+            "raw_coverage": totals(worst <= 0) / sizes,
             "lower": moves[0],
             "upper": moves[-1],
         }
         name = self.by if isinstance(self.by, str) else "group"
         return pd.DataFrame(columns, index=pd.Index(list(self._groups), name=name))
 
-    def _require_rows(self, sizes: Floats, level: float, coverage: float) -> None:
-        short = np.ceil((sizes + 1) * level - _SLACK) > sizes
+    def _require_rows(self, short: Booleans, sizes: Floats, level: float, coverage: float) -> None:
         if not short.any():
             return
         least = int(np.ceil(level / (1 - level) - 1e-6))
@@ -172,22 +190,20 @@ class ConformalBands(Summarised):
             The columns ``lower`` and ``upper``.
         """
         coverage = self.coverage if coverage is None else coverage
-        moves = self.corrections(coverage)[["lower", "upper"]].to_numpy()
+        moves = self.corrections(coverage).to_numpy()[:, -2:]
         band = self.result.predict_interval(data, coverage=coverage)
-        codes = self._codes_of(self.sample.frame if data is None else as_frame(data))
-        outwards = np.vstack([moves, [np.nan, np.nan]])[codes] * [-1, 1]
-        raw = band.to_numpy()
-        limits = raw + outwards
-        # A response that ties with the deciding calibration row must not fall out by rounding.
-        rounded = (limits != np.rint(limits)) | (raw != np.rint(raw))
-        limits += rounded * np.spacing(np.abs(raw) + np.abs(outwards)) * [-2, 2]
-        # Where narrowing leaves nothing, a single point keeps the guarantee.
-        crossed = limits[:, 0] > limits[:, 1]
-        limits[crossed] = limits[crossed].mean(axis=1, keepdims=True)
-        return pd.DataFrame(limits.clip(*self._range), index=band.index, columns=band.columns)
+        # A row whose group is missing has the code −1, and so the last line.
+        outwards = np.vstack([moves * [-1, 1], [np.nan, np.nan]])[self._codes_of(data)]
+        limits = np.empty((2, len(band)))
+        lower, upper = band.to_numpy().T
+        _move(lower, upper, outwards, *self._range, limits)
+        return pd.DataFrame(limits.T, index=band.index, columns=band.columns, copy=False)
 
-    def _codes_of(self, frame: pd.DataFrame) -> Integers:
-        labels = self._labels(frame)
+    def _codes_of(self, data: Any) -> Integers:
+        """Return the group of each row, or the one that all rows share."""
+        if self.by is None:
+            return np.zeros(1, dtype=np.int64)
+        labels = self._labels(self.sample.frame if data is None else as_frame(data))
         codes = self._groups.get_indexer(labels)
         if (unseen := (codes < 0) & labels.notna().to_numpy()).any():
             raise InputError(
@@ -280,22 +296,33 @@ def _complete(rows: Rows) -> Any:
     return slice(None) if rows.complete is None else rows.complete
 
 
-def _conformal_quantiles(scores: Floats, counts: Floats, codes: Integers, level: float) -> Floats:
-    """Return the ⌈(n + 1) · level⌉-th smallest score of each group of n."""
-    order = np.argsort(scores)
-    # A stable sort of small integers is a radix sort, and so nearly free.
-    order = order[np.argsort(codes.astype(np.min_scalar_type(codes.max()))[order], kind="stable")]
-    sizes = np.bincount(codes, counts)
-    ranks = np.cumsum(sizes) - sizes + np.ceil((sizes + 1) * level - _SLACK)
-    return scores[order][np.searchsorted(np.cumsum(counts[order]), ranks - _SLACK)]
+@kernel
+def _move(
+    lower: Floats, upper: Floats, moves: Floats, least: float, most: float, out: Floats
+) -> None:
+    """Fill `out` with the limits, each moved by its own line of `moves` or by the only one."""
+
+    def moved(limit: float, move: float, side: int) -> float:
+        # A response that ties with the deciding calibration row must not fall out by rounding.
+        whole = limit == np.rint(limit) and limit + move == np.rint(limit + move)
+        return limit + move + (0.0 if whole else side * 2.0**-51 * (abs(limit) + abs(move)))
+
+    for i in range(len(lower)):
+        line = min(i, len(moves) - 1)
+        a, b = moved(lower[i], moves[line, 0], -1), moved(upper[i], moves[line, 1], 1)
+        # Where narrowing leaves nothing, a single point keeps the guarantee.
+        if a > b:
+            a = b = (a + b) / 2
+        out[0, i] = least if a < least else most if a > most else a
+        out[1, i] = least if b < least else most if b > most else b
 
 
 def _natural_range(result: Any, rows: Rows) -> tuple[float, float]:
     """Return 0 and 1 where the model and all the data agree that the response ends there."""
     some = rows.spaced(200)
     lowest, highest = result._distribution(some).quantile([0, 1]).T
-    y = np.concatenate([rows.y, result.sample.rows.y])
+    seen = (rows.y, result.sample.rows.y)
     return (
-        0.0 if (lowest == 0).all() and y.min() >= 0 else -np.inf,
-        1.0 if (highest == 1).all() and y.max() <= 1 else np.inf,
+        0.0 if (lowest == 0).all() and all(y.min() >= 0 for y in seen) else -np.inf,
+        1.0 if (highest == 1).all() and all(y.max() <= 1 for y in seen) else np.inf,
     )

@@ -147,15 +147,19 @@ class Joint:
             for name, bound in zip(limits, bounds, strict=True)
         ]
         distinct, which = np.unique(values.ravel(), return_inverse=True)
-        totals = _DominatedSums(pairs)
+        needed = np.ones(len(population.weights), dtype=bool)
+        for column, bound in pairs:
+            needed &= column <= np.fmax.reduce(bound, initial=-np.inf)
+        law, weights = population.distribution[needed], population.weights[needed]
+        totals = _DominatedSums([(column[needed], bound) for column, bound in pairs])
         answer = np.empty(values.size)
         members = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
-        for block in row_slices(len(distinct), max(1, _CELLS // len(population.weights))):
-            terms = population.distribution.cdf(distinct[block, None]) * population.weights
+        for block in row_slices(len(distinct), max(1, _CELLS // len(needed))):
+            terms = law.cdf(distinct[block, None]) * weights
             for line, points in zip(terms, members[block], strict=True):
                 answer[points] = totals(line, points)
-        for _, bound in pairs:
-            answer[np.isnan(bound)] = np.nan
+        for given in (values.ravel(), *(bound for _, bound in pairs)):
+            answer[np.isnan(given)] = np.nan
         return np.minimum(answer, 1).reshape(values.shape)[()]
 
     def prob(self, y: Any = None, x: Any = None, *, closed: str = "right") -> float:
@@ -273,14 +277,14 @@ class _DominatedSums:
     def __init__(self, pairs: list[tuple[Floats, Floats]]) -> None:
         self.pairs = pairs
         if len(pairs) == 1:
-            self.order = np.argsort(pairs[0][0])
-            self.counts = np.searchsorted(pairs[0][0][self.order], pairs[0][1], side="right")
+            self.bounds, self.places = np.unique(pairs[0][1], return_inverse=True)
+            self.bins = np.searchsorted(self.bounds, pairs[0][0])
 
     def __call__(self, terms: Floats, points: Any) -> Any:
         if not self.pairs:
             return terms.sum()
         if len(self.pairs) == 1:
-            return np.r_[0, np.cumsum(terms[self.order])][self.counts[points]]
+            return np.bincount(self.bins, terms, len(self.bounds)).cumsum()[self.places[points]]
         masks = (np.all([x <= bound[i] for x, bound in self.pairs], axis=0) for i in points)
         return [terms.sum(where=mask) for mask in masks]
 

@@ -16,6 +16,7 @@ from ..design.rows import with_gaps
 from ..distributions import Distribution, with_missing_rows
 
 DEFAULT_LEVELS = (0.05, 0.5, 0.95)
+_LIMITS = pd.Index(["lower", "upper"])
 
 
 class Predictions(ABC):
@@ -138,7 +139,7 @@ class Predictions(ABC):
         DataFrame
             The columns ``lower`` and ``upper``.
         """
-        return self._quantile_frame(data, band_levels(coverage), ["lower", "upper"])
+        return self._quantile_frame(data, band_levels(coverage), _LIMITS.view())
 
     def get_distribution(self, data: Any = None) -> Distribution:
         """Return the distribution of the response for each row of `data`, as one object."""
@@ -183,7 +184,10 @@ class Predictions(ABC):
         return not self.sample.in_memory if data is None else is_dask_frame(data)
 
     def _by_row(self, data: Any, roles: tuple[str, ...], compute: Any, columns: Any = None) -> Any:
-        """Label ``compute(rows)`` as a Series, or as a DataFrame if there are `columns`."""
+        """Label ``compute(rows)`` as a Series, or as a DataFrame if there are `columns`.
+
+        A DataFrame keeps the array that it is given, so that must be a new one.
+        """
         if self._is_lazy(data):
             return self.sample.lazily(data, roles, lambda rows: _labelled(rows, compute, columns))
         return _labelled(self._rows(data, roles), compute, columns)
@@ -194,4 +198,4 @@ def _labelled(rows: Rows, compute: Any, columns: Any) -> Any:
     values = with_gaps(compute(rows) if len(rows) else np.empty((0, *width)), rows.complete)
     if columns is None:
         return pd.Series(values, index=rows.index, copy=True)
-    return pd.DataFrame(values, index=rows.index, columns=columns, copy=True)
+    return pd.DataFrame(values, index=rows.index, columns=columns, copy=False)

@@ -42,3 +42,11 @@ def test_fitted_rows_are_known_by_their_labels(response):
 def test_fitted_rows_are_known_by_their_values_after_the_labels_are_reset(response):
     data = draw(np.random.default_rng(2), 600, response)
     assert count(data[:400], data[250:].reset_index(drop=True)) == pytest.approx(150, abs=8)
+
+
+def test_one_fitted_row_is_found_among_many_new_ones():
+    rng = np.random.default_rng(3)
+    old, new = (draw(rng, 50_000, "continuous") for _ in range(2))
+    new.index += len(old)
+    assert count(old, new) == 0
+    assert count(old, pd.concat([new, old[7:8].astype(float)])) == 1
