@@ -87,6 +87,8 @@ def draw_diagnostics(
     axes = [style_axes(figure.add_subplot(cells[i])) for i in range(len(PANELS))]
     for ax, draw in zip(axes, PANELS.values(), strict=True):
         draw(ax, residuals)
+        # Nothing stands above these panels, and a fixed height spares matplotlib looking for it.
+        ax.set_title(ax.get_title("left"), loc="left", fontsize="medium", y=1)
     add_note(axes[2], "Grey: the pointwise 95% range for a right model.")
     return figure, style_axes(figure.add_subplot(cells[2, :])) if spare_panel else None
 

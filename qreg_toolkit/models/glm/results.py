@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ...distributions import Distribution
 from ...errors import InputError
 from ...inference.glm.likelihood import plug_in
 from ...inference.hypotheses import HypothesisTest, critical_value
+from ...parallel import single_threaded_blas
 from ...solvers.blocks import ArrayRows, Block, total
 from ...solvers.glm import Family
 from ...solvers.glm.passes import linear_predictor, row_terms
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _COVERAGE_IN_SUMMARY = 0.9
+_LONG = 10_000
 
 
 class GLMResults(GLMStatistics, Results):
@@ -45,7 +48,9 @@ class GLMResults(GLMStatistics, Results):
         return (*self.prediction_roles, "var_weights") if spreads else self.prediction_roles
 
     def _eta(self, rows: Rows) -> Floats:
-        eta = rows.exog["mean"] @ self._coefficients
+        # After a long product, BLAS's own threads would spin on the cores that ours need next.
+        with single_threaded_blas() if len(rows) > _LONG else nullcontext():
+            eta = rows.exog["mean"] @ self._coefficients
         if (offset := total_offset(rows)) is not None:
             eta += offset
         return eta + np.log(rows.roles["exposure"]) if "exposure" in rows.roles else eta
@@ -200,13 +205,12 @@ class GLMResults(GLMStatistics, Results):
         -------
         Axes
         """
-        from ...display.confidence import plot_mean
+        from ...display.confidence import draw_confidence
+        from ...display.profile import Profile
 
-        def limits(frame: pd.DataFrame) -> pd.DataFrame:
-            return self.predict_confidence(frame, alpha=alpha).drop(columns="std_error")
-
-        level = 1 - check_probability(alpha, "alpha")
-        return plot_mean(self.sample, limits, level, x, at, by, ax, points)
+        profile = Profile(self.sample, x, at, by)
+        tables = profile.evaluate(lambda frame: self.predict_confidence(frame, alpha=alpha))
+        return draw_confidence(ax, profile, tables, None, alpha, False, points)
 
     @property
     def resid_pearson(self) -> pd.Series:

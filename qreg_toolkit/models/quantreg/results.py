@@ -153,8 +153,7 @@ class QuantRegResults(QuantileHypotheses):
         tables = profile.evaluate(
             lambda frame: self.predict_confidence(frame, alpha=alpha, simultaneous=simultaneous)
         )
-        curves = [table.reshape(len(table), -1, 4)[..., [2, 0, 3]] for table in tables]
-        return draw_confidence(ax, profile, self.levels, curves, alpha, simultaneous, points)
+        return draw_confidence(ax, profile, tables, self.levels, alpha, simultaneous, points)
 
     def to_statsmodels(self, q: float | None = None) -> Any:
         """Return statsmodels' ``QuantRegResults``, with our coefficients and covariance.

@@ -337,6 +337,27 @@ def test_parameter_uncertainty_is_the_lognormal_mixture_even_where_it_dominates(
     )
 
 
+@pytest.mark.parametrize("n", [60, 1500])
+def test_parameter_uncertainty_for_a_tweedie_matches_simulation(n, rng):
+    def draw(mean, dispersion):
+        return rng.gamma(rng.poisson(2 * mean**0.5 / dispersion), dispersion * mean**0.5 / 2)
+
+    x = np.column_stack([np.ones(n), np.linspace(-1, 1, n)])
+    result = qt.glm(
+        "y ~ x", {"x": x[:, 1], "y": draw(np.exp(1 + 2 * x[:, 1]), 1.0)}, "tweedie"
+    ).fit()
+    band = result.predict_interval({"x": [-1, 1.5]}, parameter_uncertainty=True)
+    power, size = result.family.parameter, 400_000
+    mean = np.exp(rng.multivariate_normal(result.params, result.cov_params(), size) @ [1, 1.5])
+    dispersion = result.dispersion * n / rng.chisquare(result.df_resid, size)
+    amounts = rng.poisson(mean ** (2 - power) / (dispersion * (2 - power)))
+    y = rng.gamma(
+        amounts * (2 - power) / (power - 1), dispersion * (power - 1) * mean ** (power - 1)
+    )
+    assert band.lower[0] == 0
+    assert_allclose(band.iloc[1], np.quantile(y, [0.05, 0.95]), 0.01)
+
+
 def test_parameter_uncertainty_restores_coverage_in_small_gamma_samples(rng):
     x = np.column_stack([np.ones(12), np.linspace(-1, 1, 12)])
     held = np.zeros(2)
@@ -349,14 +370,14 @@ def test_parameter_uncertainty_restores_coverage_in_small_gamma_samples(rng):
     assert held[1] == pytest.approx(0.9, abs=0.03)
 
 
-def test_the_plot_of_the_mean_draws_its_limits_and_no_band():
+def test_the_plot_of_the_mean_draws_its_limits():
     result = fitted("negative_binomial")
     ax = result.plot_confidence(alpha=0.1, points=False)
     limits = result.predict_confidence({"width": ax.lines[0].get_xdata()}, alpha=0.1)
     for line, column in zip(ax.lines, ["estimate", "conf_low", "conf_high"], strict=True):
         assert_allclose(line.get_ydata(), limits[column])
-    assert not ax.collections
-    assert ax.get_legend().get_texts()[1].get_text() == "90% confidence limits"
+    assert len(ax.collections) == 1
+    assert ax.get_legend().get_texts()[1].get_text() == "90% confidence, pointwise"
 
 
 def test_a_confidence_limit_beyond_the_links_domain_is_the_end_of_the_range():
