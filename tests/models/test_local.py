@@ -246,6 +246,18 @@ def test_cross_validation_is_leave_one_out(method):
     assert "cross-validation" in str(res.summary())
 
 
+def test_few_rows_give_bands_that_cover_unless_the_curve_needs_fewer_neighbours():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(40):
+        x = rng.random(1050)
+        data = pd.DataFrame({"x": x, "y": x + rng.normal(size=1050)})
+        res = qt.local("y ~ x", data[:50]).fit()
+        shares.append(data.y[50:].between(*res.predict_interval(data[50:]).to_numpy().T).mean())
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.02)
+    assert res.cv_scores().index.tolist() == [5, 7, 10, 14, 19, 39, 50]
+    assert qt.local("y ~ x", data[:50].assign(y=lambda d: d.y + 50 * d.x)).fit().k < 19
+
+
 def test_the_chosen_k_is_calibrated_and_follows_the_signal_not_the_order():
     data, test = simulate(3000), simulate(4000, seed=5)
     res = qt.local("y ~ x", data, kernel="triangular").fit()

@@ -205,10 +205,9 @@ def test_the_variance_finds_its_own_curve(iterate):
 
 def test_a_joint_fit_solves_the_penalised_score_equations(dataset):
     data = dataset("mcycle")
-    with pytest.warns(qt.QregWarning, match="133 rows are few"):
-        result = qt.mean_variance("accel ~ s(times)", data).fit(iterate=True)
+    result = qt.mean_variance("accel ~ s(times)", data).fit(iterate=True)
     exog, (bends,) = result.sample.rows.exog["mean"], differences(result)
-    residuals, variance = result.resid, result.predict_variance()
+    residuals, variance = result.resid, result.predict_variance() / result.widening**2
     scores = residuals / variance, (residuals**2 / variance - 1) / 2
     points = result.params, result.variance_params
     for score, point, penalty in zip(scores, points, result.smooths.penalty, strict=True):
@@ -228,7 +227,8 @@ def test_dutch_centiles_match_gamlss(dataset, r_fixture):
     levels = expected["levels"]
     assert_allclose(result.predict_quantiles(new, levels), expected["quantiles"], rtol=0.015)
     assert_allclose(result.centiles(new).z_score, expected["z"], atol=0.1)
-    assert_allclose(result.centile_shares(), levels, atol=0.008)
+    # Two standard errors of the share below a quartile.
+    assert_allclose(result.centile_shares(), levels, atol=2 * (0.25 * 0.75 / len(boys)) ** 0.5)
     assert result.aic == pytest.approx(expected["aic"], abs=10)
     curves = np.array([line.get_ydata() for line in result.plot_centiles().lines])
     assert curves.shape[0] == 7

@@ -21,7 +21,7 @@ from ..model import Model
 from .estimator import Estimator
 from .results import LocalResults
 from .space import Space
-from .tuning import best_size, choose_power, score_sizes
+from .tuning import choose_power, choose_size
 
 
 def local(
@@ -158,8 +158,7 @@ class Local(Model):
         )
         estimator = self.estimator(k, power)
         if k is None and self.options["bandwidth"] is None:
-            sizes, losses = score_sizes(estimator)
-            k = best_size(sizes, losses)
+            k, sizes, losses = choose_size(estimator)
         if power is not None:
             power = choose_power(self.estimator(k, power))
         return LocalResults(self, {}, {"k": k, "power": power, "sizes": sizes, "losses": losses})

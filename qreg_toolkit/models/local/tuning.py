@@ -18,11 +18,14 @@ LEAST_K, GROWTH = 5, 1.4
 SLIDING, WEIGHTED, ITERATIVE = (20_000, 50_000), (2_000, 2_500), (1_000, 2_500)
 # The search ends when this many sizes in a row are worse than the best, the last by this share.
 PATIENCE, CLEARLY_WORSE = 3, 0.01
+# The j-th of k responses exceeds j / (k + 1) of new ones. So if k + 1 is a multiple of this, equal
+# weights put each multiple of 5% in its true place; with fewer neighbours, no band holds 90%.
+CALIBRATED = 20
 TWEEDIE_POWERS = np.arange(11, 20) / 10
 
 
-def score_sizes(estimator: Estimator) -> tuple[list[int], list[float]]:
-    """Return growing values of k, and the mean pinball loss of rows left out under each."""
+def choose_size(estimator: Estimator) -> tuple[int, list[int], list[float]]:
+    """Return the best k, the values tried, and the pinball loss of rows left out under each."""
     most_rows, most_k = _budget(estimator)
     places = estimator.neighbours.places
     if not estimator.slides and len(places) > most_k:
@@ -33,22 +36,36 @@ def score_sizes(estimator: Estimator) -> tuple[list[int], list[float]]:
     y = estimator.y[queries.skip, None]
     most_k = min(most_k, int(np.bincount(places.groups).max()))
     k = min(LEAST_K * (1 + estimator.degree * places.points.shape[1]), most_k)
-    sizes: list[int] = []
+    equal = estimator.window.kernel == "uniform" and estimator.neighbours.weights is None
+    calibrated = equal and estimator.degree == 0 and estimator.family is None
+    enough = min(CALIBRATED - 1, most_k) if calibrated else 0
+    by_row: dict[int, Floats] = {}
     losses: list[float] = []
     while True:
         trial = replace(estimator, window=replace(estimator.window, k=k))
-        loss = check_loss(y - trial.quantiles(queries, LEVELS), LEVELS).mean(axis=1)
-        sizes.append(k)
-        losses.append(float(np.average(loss, weights=weights)))
-        best = min(losses)
-        if k == most_k or (
-            min(losses[-PATIENCE:]) > best and losses[-1] > best * (1 + CLEARLY_WORSE)
-        ):
-            return sizes, losses
-        k = min(round(k * GROWTH), most_k)
+        by_row[k] = check_loss(y - trial.quantiles(queries, LEVELS), LEVELS).mean(axis=1)
+        losses.append(float(np.average(by_row[k], weights=weights)))
+        least = min(losses)
+        rising = min(losses[-PATIENCE:]) > least and losses[-1] > least * (1 + CLEARLY_WORSE)
+        if k == most_k or (rising and k >= enough):
+            break
+        k = min(_next_size(k, calibrated), most_k)
+    sizes = list(by_row)
+    few = sum(size < enough for size in sizes)
+    best, wide = _best_size(sizes, losses), _best_size(sizes[few:], losses[few:])
+    # Too few neighbours for a 90% band must win by a standard error.
+    gains = by_row[wide] - by_row[best]
+    return best if gains.mean() > gains.std() / len(gains) ** 0.5 else wide, sizes, losses
 
 
-def best_size(sizes: list[int], losses: list[float]) -> int:
+def _next_size(k: int, calibrated: bool) -> int:
+    grown = round(k * GROWTH)
+    if not calibrated or grown < CALIBRATED - 1:
+        return grown
+    return CALIBRATED * max(round(grown / CALIBRATED), (k + 1) // CALIBRATED + 1) - 1
+
+
+def _best_size(sizes: list[int], losses: list[float]) -> int:
     """Return the first k whose loss is the least, up to rounding."""
     return sizes[int(np.argmax(np.array(losses) <= min(losses) * (1 + 1e-10)))]
 

@@ -16,7 +16,7 @@ from ...arguments import (
     fixed_seed,
 )
 from ...design import Rows
-from ...errors import InputError, warn
+from ...errors import InputError
 from ...inference.sandwich import COV_TYPES
 from ...solvers.blocks import RowSource, total
 from ...solvers.mean_variance import Designs, fit_mean_variance
@@ -31,7 +31,6 @@ from .flexible import LEAST_ROWS, Learner, features, learn_log_variance
 from .linear import LinearMeanResults
 from .reservations import warn_about
 from .results import MeanVarianceResults
-from .wording import narrow_bands
 
 LINEAR_MEANS = ("linear", "huber")
 
@@ -135,9 +134,8 @@ class MeanVariance(Model):
         warn_about(self, designs, fit)
         kind = MeanVarianceResults if self.is_flexible("mean") else LinearMeanResults
         result = kind(self, options, learnt | to_estimates(designs, fit))
-        # Curves choose their own size, and the likelihood does not allow for what they use up.
-        if fit.joint and any(designs.curves.values()) and (message := narrow_bands(result)):
-            warn(message)
+        if any(designs.curves.values()) and not any(map(self.is_flexible, ("mean", "variance"))):
+            result.estimates["widening"] = result._optimism()
         return result
 
     @property

@@ -166,7 +166,26 @@ class MeanVarianceResults(Results, SmoothTerms):
             log_variance += self.estimates["variance"][0] + self.model.offset("variance", rows)
         else:
             log_variance = self._linear("variance", rows)
-        return np.exp(np.clip(log_variance, *_LOG_VARIANCE_RANGE) / 2)
+        return np.exp(np.clip(log_variance, *_LOG_VARIANCE_RANGE) / 2) * self.widening
+
+    @property
+    def widening(self) -> float:
+        """What predictions multiply the fitted scale by, since curves follow their own rows.
+
+        It is 1 for a model without ``s(x)``, or with a flexible stage.
+        """
+        return self.estimates.get("widening", 1.0)
+
+    def _optimism(self) -> float:
+        """Return how much larger the standardised errors of new rows are than the fitted rows'.
+
+        Each parameter makes their mean square larger by 2/n, which is Akaike's correction. The
+        leverages of a two-stage fit have already allowed for half of the mean's share.
+        """
+        allowed = (
+            0 if self.estimates["joint"] else self._coefficient_parts["mean"]._effective_df / 2
+        )
+        return math.exp((self.n_parameters - allowed) / self.nobs)
 
     def _distribution(self, rows: Rows) -> Distribution:
         centre, scale = self._predict(rows), self._scale(rows)

@@ -27,6 +27,8 @@ def describe_fit(result: Any) -> list[tuple[str, Any]]:
             ("Mean stage", _method(result, "mean")),
             ("Variance stage", _method(result, "variance", linear)),
         ]
+    if result.widening > 1:
+        facts.append(("Scale widened by", result.widening))
     facts.append(("Converged", "yes" if result.converged else "no"))
     if result._coefficient_parts:
         clusters = result._joint_covariance.n_clusters
@@ -64,9 +66,9 @@ def describe_scales(result: Any) -> dict[str, str]:
     return {"mean": f"mean {response}", "variance": variance}
 
 
-def narrow_bands(result: Any) -> str | None:
+def _narrow_bands(result: Any) -> str | None:
     """Say so if there are too few rows for bands that take the estimates as known."""
-    if result.nobs >= _ROWS_A_PARAMETER * result.n_parameters:
+    if result.widening > 1 or result.nobs >= _ROWS_A_PARAMETER * result.n_parameters:
         return None
     return (
         f"{result.nobs:,} rows are few for {result.n_parameters:.3g} parameters, so the bands are "
@@ -77,7 +79,7 @@ def narrow_bands(result: Any) -> str | None:
 
 def notes_on(result: Any) -> list[str]:
     """Return the sentences at the foot of the summary."""
-    notes, model = list(filter(None, [narrow_bands(result)])), result.model
+    notes, model = list(filter(None, [_narrow_bands(result)])), result.model
     if (test := result._variance_test) is not None:
         subject = "relative variance" if result.estimates["law"] == "box-cox" else "variance"
         notes.append(

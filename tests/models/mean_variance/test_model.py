@@ -317,15 +317,24 @@ def test_an_exact_fit_is_refused(options, slope):
         fit(spreading().assign(y=lambda d: 5 + slope * d.x), **options)
 
 
-@pytest.mark.parametrize("options", [{}, {"errors": "box-cox"}])
-def test_curves_through_few_rows_warn_that_their_bands_are_narrow(options):
-    rng = np.random.default_rng(0)
-    x = rng.random(400)
-    data = pd.DataFrame({"x": x, "y": 10 + 2 * np.sin(8 * x) + rng.normal(0, 0.3 + 0.7 * x)})
-    with pytest.warns(qt.QregWarning, match="50 rows are few"):
-        few = qt.mean_variance("y ~ s(x)", data[:50], **options).fit(iterate=True)
+@pytest.mark.parametrize(
+    ("errors", "iterate"), [("normal", False), ("normal", True), ("box-cox", True)]
+)
+def test_curves_through_few_rows_give_bands_that_cover(errors, iterate):
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(25):
+        x = rng.random(2060)
+        data = pd.DataFrame({"x": x, "y": 20 + 2 * np.sin(6 * x) + rng.normal(0, 0.5 + x)})
+        result = qt.mean_variance("y ~ s(x)", data[:60], errors=errors).fit(iterate=iterate)
+        shares.append(data.y[60:].between(*result.predict_interval(data[60:]).to_numpy().T).mean())
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.025)
+    assert "Scale widened by" in str(result.summary())
+
+
+def test_lines_are_not_widened_and_a_note_says_when_that_matters():
+    few, many = (fit(spreading()[:n]) for n in (25, 200))
+    assert few.widening == 1
     assert "too narrow" in " ".join(str(few.summary()).split())
-    many = qt.mean_variance("y ~ s(x)", data, **options).fit(iterate=True)
     assert "too narrow" not in " ".join(str(many.summary()).split())
 
 
