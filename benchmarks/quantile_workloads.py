@@ -77,6 +77,7 @@ AWKWARD: dict[str, Callable[[], Workload]] = {
     "q = 0.01, 200,000 × 10": partial(simulated, 200_000, 10, np.array([0.01])),
     "tied counts, 200,000 × 10": tied_counts,
     "500 dummies, 20,000 × 502": many_dummies,
+    "3,000 × 500": partial(simulated, 3_000, 500, grid(1)),
     "200 × 3": partial(simulated, 200, 3, grid(1)),
     "10,000,000 × 10": partial(simulated, 10_000_000, 10, grid(1)),
 }

@@ -33,9 +33,9 @@ def least_objective(exog, y, weights, q, costs):
     return linprog(1e4 * prices, A_eq=np.c_[exog, -exog, eye, -eye], b_eq=y).fun / 1e4
 
 
-def check_random_problem(seed):
+def check_random_problem(seed, shape=None):
     rng = np.random.default_rng(seed)
-    n, p = rng.integers(2, 50), rng.integers(1, 70)
+    n, p = shape or (rng.integers(2, 50), rng.integers(1, 70))
     exog = rng.normal(size=(n, p)) if seed % 2 else rng.integers(0, 2, (n, p)) * 2.0
     exog[:, -1] = exog[:, 0] if seed % 3 else 4.0
     y = exog[:, 0] + rng.standard_t(2, n) if seed % 4 < 2 else rng.poisson(0.8, n) * 1.0
@@ -58,6 +58,12 @@ def check_random_problem(seed):
 @pytest.mark.parametrize("seed", range(42))
 def test_cold_and_warm_fits_solve_the_linear_program(seed):
     check_random_problem(seed)
+
+
+@pytest.mark.parametrize("shape", [(90, 300), (140, 130)])
+@pytest.mark.parametrize("seed", range(4))
+def test_fits_with_many_slopes_solve_the_linear_program(seed, shape):
+    check_random_problem(seed, shape)
 
 
 @pytest.mark.parametrize(("n", "p"), [(150, 10), (40, 200)])

@@ -9,6 +9,7 @@ from qreg_toolkit.solvers import blocks
 from qreg_toolkit.solvers.blocks import ArrayRows
 from qreg_toolkit.solvers.quantile import QuantileSolver, dense
 from qreg_toolkit.solvers.quantile.dense import DenseProblem
+from qreg_toolkit.solvers.quantile.interior import near_basis
 from qreg_toolkit.solvers.whitening import whiten
 from tests.support import hard_problems as hard
 
@@ -44,6 +45,28 @@ def test_both_routes_reach_the_linear_programs_loss(
     for band in (False, True):
         coefficients = solve(exog, endog, q, weights, band=band)
         assert hard.excess_loss(exog, endog, weights, q, coefficients, best) <= 1e-9
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_wide_designs_reach_the_linear_programs_loss(seed):
+    _, exog, endog, weights, q = hard.random_problem(seed, (100, 300, 600), (40, 85))
+    coefficients = solve(exog, endog, q, weights, band=seed % 2 or None)
+    assert hard.excess_loss(exog, endog, weights, q, coefficients) <= 1e-9
+
+
+@pytest.mark.parametrize("q", [0.05, 0.5])
+def test_interior_point_steps_find_nearly_the_whole_basis(q):
+    exog, endog, weights = hard.make_problem(0, "normal", "cauchy", "shuffled", 500, 99, True)
+    guessed = near_basis(exog.T.copy(), endog, weights, q, 0)[1]
+    optimal = solver_for(exog, endog, weights).solve([q]).bases[0]
+    assert len(np.intersect1d(guessed, optimal)) >= 95
+
+
+def test_levels_of_a_wide_design_do_not_depend_on_each_other():
+    exog, endog, _ = hard.make_problem(8, "binary", "rounded", "shuffled", 400, 90, False)
+    levels = [0.9, 0.5, 0.51, 0.1, 0.52]
+    for q, found in zip(levels, solver_for(exog, endog).solve(levels).coefficients, strict=True):
+        np.testing.assert_allclose(found, solve(exog, endog, q), atol=1e-10)
 
 
 @pytest.mark.parametrize("response", ["cauchy", "counts", "mostly zero"])
@@ -136,6 +159,14 @@ def test_an_interrupted_walk_resumes(monkeypatch):
     levels = [0.2, 0.6]
     for q, found in zip(levels, solver_for(exog, endog).solve(levels).coefficients, strict=True):
         assert hard.excess_loss(exog, endog, weights, q, found) <= 1e-9
+
+
+def test_an_interrupted_walk_keeps_its_progress_through_a_heap_of_ties(monkeypatch):
+    monkeypatch.setattr(dense, "_WORK_PER_CALL", 1)
+    exog, endog, weights = hard.make_problem(
+        0, "integers", "mostly exact", "shuffled", 1500, 60, False
+    )
+    assert hard.excess_loss(exog, endog, weights, 0.1, solve(exog, endog, 0.1, band=False)) <= 1e-9
 
 
 @pytest.mark.parametrize("q", [0.05, 0.95])

@@ -69,11 +69,11 @@ def make_problem(seed, design, response, arrangement, n, p, weighted):
     return np.c_[np.ones(len(y)), x[rows]], y[rows], weights
 
 
-def random_problem(seed, sizes):
+def random_problem(seed, sizes, widths=(1, 2, 3, 5, 8, 15)):
     """Return a description, exog, endog, weights and a level, all drawn from one seed."""
     rng = np.random.default_rng(seed)
     kind = [str(rng.choice(list(choices))) for choices in (DESIGNS, RESPONSES, ARRANGEMENTS)]
-    shape = int(rng.choice(sizes)), int(rng.choice([1, 2, 3, 5, 8, 15])), rng.random() < 0.3
+    shape = int(rng.choice(sizes)), int(rng.choice(widths)), rng.random() < 0.3
     return (*kind, *shape), *make_problem(seed, *kind, *shape), float(rng.choice(LEVELS))
 
 

@@ -26,6 +26,8 @@ from .polish import interpolate
 _PATIENCE = 4
 # A failed step of this many band widths shows that the start was bad, not just the step.
 _FAR = 20
+# Beyond this many columns, it pays to keep the zeros of a sparse design.
+SPARSE_WIDTH = 50
 
 
 @dataclass(slots=True)
@@ -61,7 +63,7 @@ class BandSolver:
         share = min(40 / self.size, 0.2)
         pilot = np.concatenate(source.map(_pilot_rows, share), axis=1)
         self.pilot_exog, self.pilot_endog, self.pilot_reach = pilot[:-2].T, pilot[-2], pilot[-1]
-        self.sparse = source.n_columns > 50 and is_sparse(self.pilot_exog)
+        self.sparse = source.n_columns > SPARSE_WIDTH and is_sparse(self.pilot_exog)
 
     def on(self, source: RowSource) -> BandSolver:
         """Return a solver for the same design with another response or reach."""

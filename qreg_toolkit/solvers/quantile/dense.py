@@ -6,15 +6,19 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ...arguments import Floats, Integers
 from ...errors import EstimationError
-from .simplex import FREE, OPTIMAL, OUT_OF_PIVOTS, UNBOUNDED, walk
+from ..gram import is_sparse
+from .interior import near_basis
+from .simplex import COSTLY_INVERSE, FREE, OPTIMAL, OUT_OF_PIVOTS, UNBOUNDED, walk
 
 # Compiled code cannot be interrupted, so it returns after about this many multiplications.
 _WORK_PER_CALL = 1 << 30
 # Far more pivots per level and column than any problem is known to need.
 _PIVOT_LIMIT = 500
+_WIDE = 80
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,12 @@ class DenseProblem:
     noise: float = 0.0
     low: Floats | None = None
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether interior-point steps beat pivots, from any but a very near start."""
+        p, n = self.columns.shape
+        return _WIDE <= p <= n and not is_sparse(self.columns.T)
+
     def solve(
         self,
         levels: Floats,
@@ -56,13 +66,18 @@ class DenseProblem:
         points, bases = np.zeros((len(levels), p)), np.full((len(levels), p), FREE)
         if start is not None:
             points[0] = start
+        if basis is None and self.is_wide:
+            residuals = self.endog - points[0] @ self.columns
+            step, basis = near_basis(self.columns, residuals, self.weights, levels[0], self.outside)
+            points[0] += step
+        basis, edges = self._inverted(basis)
         if basis is not None:
             bases[0, : len(basis)] = basis
-        sides, done = np.zeros(n) if sides is None else sides, 0
+        sides, gaps, done, paused = np.zeros(n) if sides is None else sides, np.empty(n), 0, -1
         limit = _PIVOT_LIMIT * (p + 10) * len(levels)
         pivots = min(limit, max(_WORK_PER_CALL // ((p + 10) * n + 3 * p * p), p // 2, 4))
         for _ in range(-(-limit // pivots)):
-            status, finished = walk(
+            status, finished, paused = walk(
                 self.columns,
                 self.endog,
                 self.weights,
@@ -72,7 +87,10 @@ class DenseProblem:
                 self.flat,
                 self.noise,
                 pivots,
+                paused,
                 sides,
+                gaps,
+                edges,
                 bases[done:],
                 points[done:],
             )
@@ -84,6 +102,17 @@ class DenseProblem:
             if status != OUT_OF_PIVOTS:
                 break
         raise uncertified(levels[done])
+
+    def _inverted(self, basis: Integers | None) -> tuple[Integers | None, Floats]:
+        """Return a starting basis, unless it is singular, and its inverse if LAPACK is quicker."""
+        p = len(self.columns)
+        if basis is None or not COSTLY_INVERSE < p == len(basis) or is_sparse(self.columns.T):
+            return basis, np.zeros((p, p))
+        square, probe = self.columns[:, basis], lowest_fit(p)
+        edges = lapack.dgetri(*lapack.dgetrf(square.T)[:2], lwork=64 * p)[0].T
+        with np.errstate(all="ignore"):
+            error = np.abs(square @ (edges @ probe) - probe).max()
+        return basis if error < 1e-7 else None, edges
 
 
 @functools.cache

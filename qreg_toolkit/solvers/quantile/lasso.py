@@ -16,10 +16,13 @@ import numpy as np
 from ...arguments import Floats, Integers
 from ...parallel import single_threaded_blas
 from .dense import DenseProblem, uncertified
+from .interior import near_basis
 from .polish import interpolate
 
 _FEWEST_ADDED = 16
 _DROPPING_ATTEMPTS = 30
+# An interior-point start on all columns costs as much as this many steps of a like size.
+_LEAP_COST = 25
 
 
 @dataclass(frozen=True)
@@ -117,18 +120,39 @@ class Lasso:
 
     def _on_working_set(self, q: float, costs: Floats, vertex: _Vertex) -> _Vertex:
         """Solve on a few columns, and add any whose gradient exceeds its cost until none does."""
-        working = vertex.active
+        working, may_leap = vertex.active, True
         for attempt in itertools.count():
             excess = np.abs(self.columns @ vertex.duals) - self._flat - costs
             excess[working] = -np.inf
             if (excess <= 0).all() and (attempt or not len(working)):
                 break
-            count = min(max(_FEWEST_ADDED, len(vertex.active) // 2), np.count_nonzero(excess > 0))
+            n_active, n_wanted = len(vertex.active), np.count_nonzero(excess > 0)
+            if may_leap and self._is_worth_leaping(n_active, n_wanted):
+                vertex, may_leap = self._leap(q, costs), False
+                working = vertex.active
+                continue
+            count = min(max(_FEWEST_ADDED, n_active // 2), n_wanted)
             wanted = np.argsort(-excess, kind="stable")[:count]
             # Late attempts drop no column, so that ties cannot send them in circles.
             working = np.r_[vertex.active if attempt < _DROPPING_ATTEMPTS else working, wanted]
             vertex = self._solve_columns(q, costs, working, vertex)
         return vertex
+
+    def _is_worth_leaping(self, n_active: int, n_wanted: int) -> bool:
+        """Tell whether so many slopes are entering that all columns are best taken at once."""
+        fewer, more = sorted(self.columns.shape)
+        step = n_active**2 * (len(self.endog) + 4 * n_active)
+        return n_wanted > n_active >= 2 * _FEWEST_ADDED and fewer**2 * more < _LEAP_COST * step
+
+    def _leap(self, q: float, costs: Floats) -> _Vertex:
+        """Solve on the columns that interior-point steps select."""
+        p, n = self.columns.shape
+        residuals = np.r_[self.endog - self.n_free * np.median(self.endog), np.zeros(p)]
+        levels = np.repeat([q, 0.5], [n, p])
+        basis = near_basis(self.columns, residuals, np.r_[self.weights, 2 * costs], levels, 0)[1]
+        active = np.delete(np.arange(p), basis[basis >= n] - n)
+        start = _Vertex(active, basis[basis < n], np.zeros(n), np.zeros(n))
+        return self._solve_columns(q, costs, active, start)
 
     def _solve_columns(self, q: float, costs: Floats, working: Integers, start: _Vertex) -> _Vertex:
         n, m, weights = len(self.endog), len(working), self.weights

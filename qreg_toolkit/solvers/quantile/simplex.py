@@ -18,6 +18,9 @@ from .kernels import add_weighted_rows, subtract_product
 OPTIMAL, UNBOUNDED, OUT_OF_PIVOTS, UNSETTLED = range(4)
 FREE = -1  # A place in the basis that no row holds yet.
 
+# Beyond this many columns an inversion costs enough to be avoided, or left to LAPACK.
+COSTLY_INVERSE = 32
+
 _ROUNDS = 16
 _ROUNDING = 4e-16
 
@@ -33,15 +36,19 @@ def walk(
     flat: float,
     noise: float,
     pivots: int,
+    paused: int,
     sides: Floats,
+    gaps: Floats,
+    edges: Floats,
     bases: Integers,
     points: Floats,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Minimise the check loss plus ``outside @ point`` at each level in turn.
 
-    Each round inverts the basis afresh, recomputes the true residuals and pushes them away from
-    zero by tiny random amounts, so that ties cannot stall the pivots that follow. Only a round
-    that needs no pivot ends a level, so no answer rests on the push or on accumulated rounding.
+    Each round inverts the basis afresh, or checks the inverse that it has. It recomputes the true
+    residuals and pushes them away from zero by tiny random amounts, so that ties cannot stall the
+    pivots that follow. Only a round that needs no pivot ends a level, so no answer rests on the
+    push or on accumulated rounding.
 
     Parameters
     ----------
@@ -55,29 +62,38 @@ def walk(
         The size of any fit that was subtracted from `endog`, which sets its rounding error.
     pivots : int
         The most pivots to make in this call.
+    paused : int
+        The round in which the last call ran out of pivots, or −1. It goes on with the same push,
+        because a new one would undo its progress among ties.
     sides : ndarray, n
         In and out: +1 for a row above the fit, −1 below, 0 in the basis or unknown. This settles
         the dual value of a row that lies on the fit without being in the basis.
+    gaps : ndarray, n
+        Out, and in after a pause: each row's pushed distance from the fit.
+    edges : ndarray, p × p
+        In and out: the inverse of the basis, which is checked before use.
     bases, points : ndarray, levels × p
         Out: each level's basis and coefficients. In: the first row of each is the start.
 
     Returns
     -------
-    status, finished : int
-        Why the walk ended, and the number of levels that are optimal.
+    status, finished, round : int
+        Why the walk ended, the number of levels that are optimal, and the last round begun.
     """
     p, n = columns.shape
-    edges, gradient, gaps, dither = np.empty((p, p)), np.empty(p), np.empty(n), _dither(n)
+    gradient, dither = np.empty(p), _dither(n)
     for level in range(len(levels)):
         basis, point = bases[level], points[level]
         for j in range(p if level else 0):
             basis[j], point[j] = bases[level - 1, j], points[level - 1, j]
-        push, rounding = 1e-9, _ROUNDING
-        for attempt in range(_ROUNDS + 1):
+        for attempt in range(max(paused, 0), _ROUNDS + 1):
             if attempt == _ROUNDS:
-                return UNSETTLED, level
-            _invert_basis(columns, endog, basis, edges, point)
-            _measure_gaps(columns, endog, basis, point, dither, push, rounding, noise, sides, gaps)
+                return UNSETTLED, level, attempt
+            if p <= COSTLY_INVERSE or attempt > 1 or not _inverts(columns, basis, edges, dither):
+                _invert_basis(columns, basis, edges)
+            if paused < 0:
+                _move_to_basis(columns, endog, basis, edges, point)
+                _measure_gaps(columns, endog, basis, point, dither, attempt, noise, sides, gaps)
             _set_gradient(columns, weights, sides, levels[level], outside, gradient)
             # Late rounds accept any optimum, in case rounding has the tie-break going in circles.
             prefer = low if attempt < _ROUNDS // 2 else np.zeros(p)
@@ -85,12 +101,11 @@ def walk(
                 columns, weights, prefer, flat, pivots, basis, edges, point, gradient, sides, gaps
             )
             if status != OPTIMAL:
-                return status, level
-            if made == 0:
+                return status, level, attempt
+            if made == 0 and paused < 0:
                 break
-            pivots -= made
-            push, rounding = push * 1e-3, min(rounding * 8, 1e-11)
-    return OPTIMAL, len(levels)
+            pivots, paused = pivots - made, -1
+    return OPTIMAL, len(levels), -1
 
 
 @kernel
@@ -143,12 +158,29 @@ def _exchange(edges: Floats, place: int, lifts: Floats) -> None:
 
 
 @kernel
-def _invert_basis(
-    columns: Floats, endog: Floats, basis: Integers, edges: Floats, point: Floats
-) -> None:
-    """Rebuild the edges with pivoting, and move `point` onto the basis rows."""
+def _inverts(columns: Floats, basis: Integers, edges: Floats, probe: Floats) -> bool:
+    """Tell whether `edges` inverts a full basis about as well as a fresh inversion would."""
     p = len(basis)
-    rows, given, lifts = np.empty((p, p)), np.empty(p, np.int64), np.empty(p)
+    duals = np.empty(p)
+    for j in range(p):
+        if basis[j] == FREE:
+            return False
+    for j in range(p):
+        duals[j] = _dot(edges, j, probe[:p])
+    for k in range(p):
+        error = probe[k]
+        for j in range(p):
+            error -= duals[j] * columns[k, basis[j]]
+        if not abs(error) < 2e-14 * p:
+            return False
+    return True
+
+
+@kernel
+def _invert_basis(columns: Floats, basis: Integers, edges: Floats) -> None:
+    """Rebuild the edges with pivoting. A row that the others explain loses its place."""
+    p = len(basis)
+    given, lifts = np.empty(p, np.int64), np.empty(p)
     for j in range(p):
         given[j], basis[j] = basis[j], FREE
         for k in range(p):
@@ -163,12 +195,20 @@ def _invert_basis(
         if place != FREE:
             _exchange(edges, place, lifts)
             basis[place] = i
-            for k in range(p):
-                rows[place, k] = columns[k, i]
-    # A full basis fixes the point, and starting from zero leaves no trace of the way there.
-    free = 0
+
+
+@kernel
+def _move_to_basis(
+    columns: Floats, endog: Floats, basis: Integers, edges: Floats, point: Floats
+) -> None:
+    """Move `point` until its fit passes through the basis rows."""
+    p = len(basis)
+    rows, lifts, free = np.empty((p, p)), np.empty(p), 0
     for j in range(p):
         free += basis[j] == FREE
+        for k in range(0 if basis[j] == FREE else p):
+            rows[j, k] = columns[k, basis[j]]
+    # A full basis fixes the point, and starting from zero leaves no trace of the way there.
     for j in range(0 if free else p):
         point[j] = 0.0
     for _ in range(3):
@@ -186,14 +226,15 @@ def _measure_gaps(
     basis: Integers,
     point: Floats,
     dither: Floats,
-    push: float,
-    rounding: float,
+    attempt: int,
     noise: float,
     sides: Floats,
     gaps: Floats,
 ) -> None:
     """Set each row's side and pushed distance. A row within rounding of the fit keeps its side."""
-    n, size = len(endog), noise
+    n, size, push, rounding = len(endog), noise, 1e-9, _ROUNDING
+    for _ in range(attempt):
+        push, rounding = push * 1e-3, min(rounding * 8, 1e-11)
     for value in point:
         size += abs(value)
     for i in range(n):

@@ -12,8 +12,9 @@ from scipy.special import ndtri
 from ...arguments import Floats, Integers
 from ...parallel import parallel_map, single_threaded_blas
 from ..blocks import BLOCK_CELLS, Block, RowSource, pick_rows, total
+from ..gram import is_sparse
 from ..whitening import Whitened
-from .band import BandSolver, band_size
+from .band import SPARSE_WIDTH, BandSolver, band_size
 from .dense import DenseProblem, uncertified
 from .descent import descend
 from .metric import Metric, with_reach
@@ -23,7 +24,11 @@ from .ties import solve_tied
 
 # Up to this many cells, the simplex on all rows is quicker than finding a band.
 _DENSE_CELLS = 20_000
+# Up to this many bands of rows, it is quicker too if they are sparse or Newton's method stalls.
+_FEW_BANDS = 6
 _LEVELS_PER_CHAIN = 12
+# On a wide design, a level further away than this is no better a start than none.
+_NEAR_LEVEL = 0.025
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,9 @@ class QuantileSolver:
         self.tilt = np.zeros(len(whitened.kept)) if tilt is None else tilt
         n, p = whitened.source.n_rows, whitened.rank
         self.is_small = n * p <= _DENSE_CELLS or n <= 2 * band_size(n, p)
+        # Only the band's route keeps the zeros of dummies, on which the simplex saves time.
+        if self.is_small and p > SPARSE_WIDTH:
+            self.is_small = not all(whitened.source.map(_is_sparse))
         growth = np.abs(whitened.transform).max(axis=1) * np.sqrt(whitened.gram.diagonal())
         self.flat = 2e-15 * whitened.total_weight * float(growth.max())
 
@@ -106,7 +114,7 @@ class QuantileSolver:
         bases = np.empty((len(levels), len(columns)), dtype=np.int64)
 
         def solve_chain(chain: Integers) -> None:
-            if start is None:
+            if start is None or problem.is_wide:
                 least_squares = columns @ (weights * endog) / self.whitened.total_weight
                 found = problem.solve(levels[chain], least_squares)
             else:
@@ -115,7 +123,8 @@ class QuantileSolver:
                 raise uncertified(levels[chain[0]])
             bases[chain] = ids[found[1]]
 
-        parallel_map(solve_chain, _chains(levels, split=len(levels) * columns.size > _DENSE_CELLS))
+        split = len(levels) * columns.size > _DENSE_CELLS
+        parallel_map(solve_chain, _chains(levels, split, _NEAR_LEVEL if problem.is_wide else 1))
         return bases
 
     @cached_property
@@ -178,7 +187,12 @@ class QuantileSolver:
 
 
 def _solve_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, Integers]:
+    n_rows = solver.source.n_rows
+    if solver.sparse and n_rows <= _FEW_BANDS * solver.size:
+        return solver.finish(q, solver.scan(guess, q, n_rows), None)
     scan, step = solver.approach(q, guess)
+    if step is None and n_rows <= _FEW_BANDS * solver.size * (4 if solver.sparse else 1):
+        return solver.finish(q, solver.scan(scan.point, q, n_rows), None)
     if step is None:
         solver, guess = restart(solver, q, scan.point)
         scan, step = solver.approach(q, guess, persist=True)
@@ -192,15 +206,19 @@ def _solve_tilted_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Fl
     return tied or solver.finish(q, scan, None)
 
 
-def _chains(levels: Floats, split: bool) -> list[Integers]:
+def _chains(levels: Floats, split: bool, gap: float = 1) -> list[Integers]:
     """Return runs of rising levels, each solved from the one before, by position.
 
-    Their number is even, and does not depend on the number of threads.
+    They do not depend on the number of threads, and none spans a step larger than `gap`.
     """
     order = levels.argsort()
     if not split or len(levels) == 1:
         return [order]
-    return np.array_split(order, 2 * -(-len(levels) // (2 * _LEVELS_PER_CHAIN)))
+    runs = np.array_split(order, 2 * -(-len(levels) // (2 * _LEVELS_PER_CHAIN)))
+    if gap == 1:
+        return runs
+    cuts = [1 + np.flatnonzero(np.diff(levels[run]) > gap) for run in runs]
+    return [part for run, at in zip(runs, cuts, strict=True) for part in np.split(run, at)]
 
 
 def gather_rows(whitened: Whitened) -> Floats:
@@ -215,6 +233,10 @@ def _whole_block(block: Block, transform: Floats) -> Floats:
     rows[-3], rows[-2] = block["endog"], block.get("weights", 1.0)
     rows[-1] = np.arange(block.origin + block.start, block.origin + block.stop)
     return rows
+
+
+def _is_sparse(block: Block) -> bool:
+    return is_sparse(block.exog)
 
 
 def _replace(block: Block, arrays: dict[str, Floats]) -> dict[str, Floats]:
