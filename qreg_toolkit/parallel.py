@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads scipy's BLAS, so that the controller below finds it)
 from threadpoolctl import ThreadpoolController
 
@@ -17,6 +18,10 @@ from .errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Until it has freed one large block, glibc returns each item's temporary arrays to the system, and
+# faulting them in again can take four times as long as the work. This block is never touched.
+np.empty(30 << 20, np.uint8)
 
 
 class _Shared:
