@@ -266,7 +266,7 @@ class Beta(Family):
         cross = (bend_a / mean - bend_b / rest) * slope
         shape = bend_a + bend_b - 0.5 - phi * phi * of_phi[2]
         if curvature == "observed":
-            weight -= terms.score * self.link.bend(eta, mean)
+            weight = weight - terms.score * self.link.bend(eta, mean)
             cross, shape = cross - terms.score, shape - by_shape
         return terms._replace(curvature=weight, shape_curvature=shape, cross_curvature=cross)
 

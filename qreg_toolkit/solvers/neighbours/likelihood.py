@@ -18,8 +18,9 @@ from .means import batch_means
 from .search import Batch
 
 _MOST_STEPS, _MOST_HALVINGS = 60, 30
-# A fit has settled when Newton's step promises less than this, per unit of weight.
-_SETTLED = 1e-14
+# A fit has settled when Newton's step promises less than this, per unit of weight, or when the step
+# is so short that its own error, which is its square, is lost.
+_SETTLED, _SHORT = 1e-14, 1e-4
 # A settled fit whose coefficients still move by this much is on its way to infinity.
 _DRIFT = 0.01
 # Bounds that keep the parameters of a degenerate neighbourhood, such as one row, usable.
@@ -71,7 +72,10 @@ def batch_likelihood(
 
 
 def _predictor(point: Floats, columns: Floats) -> Floats:
-    return np.einsum("qt,qtw->qw", point[:, : columns.shape[1]], columns)
+    """Return queries × width, or one column for a constant, which is cheap to transform."""
+    if columns.shape[1] == 1:
+        return point[:, :1]
+    return (point[:, None, : columns.shape[1]] @ columns)[:, 0]
 
 
 def _variance(values: Floats, weights: Floats, columns: Floats) -> Floats:
@@ -109,26 +113,34 @@ def _terms(family: Family, values: Floats, columns: Floats, point: Floats) -> Ro
         family = replace(family, parameter=np.exp(point[:, -1:]))
     elif family.free:
         family = _NegativeBinomials(family.link, np.exp(-point[:, -1:]), free=True, averaged=True)
-    return family.terms(values, _predictor(point, columns), np.ones(1), "observed")
+    ones = np.ones(1) if isinstance(family, _NegativeBinomials) else None
+    return family.terms(values, _predictor(point, columns), ones, "observed")
 
 
 def _sums(
     family: Family, values: Floats, weights: Floats, columns: Floats, point: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Return each neighbourhood's objective, Newton step, and the gain that the step promises."""
-    terms, p = _terms(family, values, columns, point).times(weights), columns.shape[1]
+    terms, p = _terms(family, values, columns, point), columns.shape[1]
+    weighted = columns * weights[:, None]
+
+    def moments(term: Floats, n_columns: int = p) -> Floats:
+        return np.einsum("qtw,qw->qt", weighted[:, :n_columns], term)
+
     score, curvature = np.empty_like(point), np.empty((*point.shape, point.shape[1]))
-    score[:, :p] = np.einsum("qtw,qw->qt", columns, terms.score)
-    curvature[:, :p, :p] = (columns * terms.curvature[:, None]) @ columns.transpose(0, 2, 1)
+    score[:, :p] = moments(terms.score)
+    curvature[:, :p, :p] = (weighted * terms.curvature[:, None]) @ columns.transpose(0, 2, 1)
     if family.free:
-        score[:, p], curvature[:, p, p] = terms.shape_score.sum(1), terms.shape_curvature.sum(1)
-        cross = np.einsum("qtw,qw->qt", columns, terms.cross_curvature)
-        curvature[:, p, :p] = curvature[:, :p, p] = cross
+        score[:, p:], curvature[:, p, p:] = (
+            moments(terms.shape_score, 1),
+            moments(terms.shape_curvature, 1),
+        )
+        curvature[:, p, :p] = curvature[:, :p, p] = moments(terms.cross_curvature)
     # Absolute eigenvalues give a step uphill even where the likelihood is not concave.
     sizes, directions = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
     sizes = np.maximum(np.abs(sizes), 1e-15 * np.abs(sizes).max(axis=1, keepdims=True) + 1e-300)
     step = np.einsum("qij,qj->qi", directions, np.einsum("qij,qi->qj", directions, score) / sizes)
-    return terms.objective.sum(axis=1), step, np.einsum("qi,qi->q", step, score)
+    return moments(terms.objective, 1)[:, 0], step, np.einsum("qi,qi->q", step, score)
 
 
 def _newton(
@@ -140,6 +152,7 @@ def _newton(
     moving = np.arange(len(point))
     for _ in range(_MOST_STEPS):
         moving = moving[gain[moving] > _SETTLED * scale[moving]]
+        moving = moving[np.abs(step[moving]).max(axis=1) >= _SHORT]
         if family.free:
             moving = moving[point[moving, -1] < _LOG_SHAPE_LIMIT]
         trying = moving
@@ -155,4 +168,5 @@ def _newton(
             trying, length = trying[~better], length[~better] / 2
         if not len(moving := np.setdiff1d(moving, trying)):
             break
+    point += np.where(np.abs(step).max(axis=1, keepdims=True) < _SHORT, step, 0)
     return point, np.abs(step[:, : columns.shape[1]]).max(axis=1) < _DRIFT
