@@ -49,6 +49,13 @@ def tied_counts() -> Workload:
     return Workload(exog, counts.astype(float), levels)
 
 
+def counts_by_categories() -> Workload:
+    rng = np.random.default_rng(4)
+    first, second = rng.integers(8, size=200_000), rng.integers(4, size=200_000)
+    exog = np.c_[np.ones(200_000), np.eye(8)[first, 1:], np.eye(4)[second, 1:]]
+    return Workload(exog, rng.poisson(np.exp(first / 6 + second / 9)).astype(float), grid(3))
+
+
 def many_dummies() -> Workload:
     rng = np.random.default_rng(3)
     group = rng.integers(501, size=20_000)
@@ -76,6 +83,7 @@ AWKWARD: dict[str, Callable[[], Workload]] = {
     "skewed and correlated, 200,000 × 15": skewed_and_correlated,
     "q = 0.01, 200,000 × 10": partial(simulated, 200_000, 10, np.array([0.01])),
     "tied counts, 200,000 × 10": tied_counts,
+    "counts by categories, 200,000 × 11": counts_by_categories,
     "500 dummies, 20,000 × 502": many_dummies,
     "3,000 × 500": partial(simulated, 3_000, 500, grid(1)),
     "200 × 3": partial(simulated, 200, 3, grid(1)),

@@ -59,6 +59,13 @@ class Block:
         """This block's part of a named array, or `default` if the source has none."""
         return self[name] if name in self.arrays else default
 
+    def stacked(self, columns: Floats) -> Floats:
+        """Return `columns`, which have an entry for each row, above its response, weight and id."""
+        rows = np.empty((len(columns) + 3, len(self)))
+        rows[:-3], rows[-3], rows[-2] = columns, self["endog"], self.get("weights", 1.0)
+        rows[-1] = np.arange(self.origin + self.start, self.origin + self.stop)
+        return rows
+
 
 class RowSource(Protocol):
     """Anything that can run a function over its blocks."""

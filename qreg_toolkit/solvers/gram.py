@@ -11,15 +11,15 @@ from .blocks import Block
 
 # BLAS spends longer packing a narrow matrix than multiplying it.
 _NARROW = 40
-_CHUNK = 512
+_CHUNK, _SPARSE_CHUNK = 512, 128
 # Below this share of cells that are not zero, as among many dummies, it pays to skip the zeros.
-_SPARSE = 0.06
+_SPARSE, _SPARSE_GRAM = 0.06, 0.2
 
 
 def weighted_gram(block: Block, weights: Floats | None = None) -> Floats:
     """Return X'WX for a block, with one weight of either sign for each of its rows."""
     width = len(block.columns)
-    if width <= _NARROW or is_sparse(block.exog):
+    if width <= _NARROW or is_sparse(block.exog, _SPARSE_GRAM):
         weights = np.ones(len(block)) if weights is None else np.require(weights, float, ["C", "W"])
         sum_products = _narrow_gram if width <= _NARROW else _sparse_gram
         return sum_products(block.columns, block.start, weights)
@@ -39,29 +39,32 @@ def quadratic_forms(exog: Floats, matrix: Floats) -> Floats:
     return np.einsum("ji,ji->i", matrix @ exog.T, exog.T)
 
 
-def is_sparse(exog: Floats) -> bool:
+def is_sparse(exog: Floats, share: float = _SPARSE) -> bool:
     """Judge by a few rows whether a design is mostly zeros."""
     few = exog[:: len(exog) // 16 + 1]
-    return int(np.count_nonzero(few)) < _SPARSE * few.size
+    return int(np.count_nonzero(few)) < share * few.size
 
 
 @kernel
 def _sparse_gram(columns: Floats, start: int, weights: Floats) -> Floats:
     """List each row's columns that are not zero, and sum the products of those alone."""
     p = len(columns)
-    gram, used = np.zeros((p, p)), np.empty((_CHUNK, p), np.int32)
-    for begin in range(0, len(weights), _CHUNK):
-        low, size = start + begin, min(_CHUNK, len(weights) - begin)
-        counts = np.zeros(size, np.int64)
+    gram, counts = np.zeros((p, p)), np.empty(_SPARSE_CHUNK, np.uint32)
+    used, values = np.empty((len(counts), p + 1), np.uint32), np.empty((len(counts), p + 1))
+    for begin in range(0, len(weights), len(counts)):
+        low, size = start + begin, min(len(counts), len(weights) - begin)
+        for i in range(size):
+            counts[i] = 0
         for j in range(p):
             column = columns[j, low : low + size]
             for i in range(size):
-                if column[i] != 0:
-                    used[i, counts[i]] = j
-                    counts[i] += 1
-                    scaled = weights[begin + i] * column[i]
-                    for k in used[i, : counts[i]]:
-                        gram[j, k] += scaled * columns[k, low + i]
+                used[i, counts[i]], values[i, counts[i]] = j, column[i]
+                counts[i] += column[i] != 0
+        for i in range(size):
+            for a in range(counts[i]):
+                scaled, j = weights[begin + i] * values[i, a], used[i, a]
+                for b in range(a + 1):
+                    gram[j, used[i, b]] += scaled * values[i, b]
     for j in range(p):
         for k in range(j):
             gram[k, j] = gram[j, k]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from qreg_toolkit.solvers import blocks
 from qreg_toolkit.solvers.blocks import ArrayRows
-from qreg_toolkit.solvers.quantile import QuantileSolver, dense
+from qreg_toolkit.solvers.quantile import QuantileSolver, dense, repeats
 from qreg_toolkit.solvers.quantile.dense import DenseProblem
 from qreg_toolkit.solvers.quantile.interior import near_basis
 from qreg_toolkit.solvers.whitening import whiten
@@ -94,6 +94,23 @@ def test_dummies_give_each_group_its_lowest_sample_quantile(q, n_groups, band):
     exog = np.c_[np.ones(len(groups)), np.eye(n_groups)[groups, 1:]]
     expected = np.quantile(endog.reshape(n_groups, -1), q, axis=1, method="inverted_cdf")
     np.testing.assert_allclose((exog @ solve(exog, endog, q, band=band))[::40], expected)
+
+
+@pytest.mark.parametrize("shift", [0, 1e6])
+@pytest.mark.parametrize("colliding", [False, True])
+def test_repeated_rows_are_merged_across_blocks(monkeypatch, shift, colliding):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 20_000)
+    if colliding:
+        codes = repeats._codes
+        monkeypatch.setattr(repeats, "_codes", lambda *rows: np.maximum(codes(*rows) - 1, 0))
+    exog, endog, weights = hard.make_problem(9, "integers", "counts", "shuffled", 9000, 2, True)
+    exog[:, 1] += shift
+    solver, levels = solver_for(exog, endog, weights, band=True), [0.1, 0.5, 0.8]
+    fit = solver.solve(levels)
+    assert solver._merged[0].whitened.source.n_rows < 1000
+    for q, coefficients, rows in zip(levels, fit.coefficients, fit.bases, strict=True):
+        assert hard.excess_loss(exog, endog, weights, q, coefficients) <= 1e-9
+        np.testing.assert_allclose(exog[rows] @ coefficients, endog[rows], atol=1e-8)
 
 
 @pytest.mark.parametrize("n", [500, 60_000])

@@ -19,6 +19,7 @@ from .dense import DenseProblem, uncertified
 from .descent import descend
 from .metric import Metric, with_reach
 from .polish import interpolate
+from .repeats import has_repeats, merge_repeats
 from .subsample import restart
 from .ties import solve_tied
 
@@ -132,6 +133,12 @@ class QuantileSolver:
         metric = Metric.of(self.whitened)
         return with_reach(self.whitened.source, metric), metric
 
+    @cached_property
+    def _merged(self) -> tuple[QuantileSolver, Integers] | None:
+        if (merged := merge_repeats(self.whitened)) is None:
+            return None
+        return QuantileSolver(merged[0], self.tilt if self.is_tilted else None), merged[1]
+
     def _band_bases(
         self, levels: Floats, start: QuantileFit | None, changes: dict[str, Floats]
     ) -> Integers:
@@ -142,6 +149,9 @@ class QuantileSolver:
             source = source.derive(_replace, changes)
         tilt = self.tilt @ whitened.to_original if rotated else self.tilt
         solver = BandSolver(whitened, source, metric, self.flat, tilt)
+        if not changes and has_repeats(solver.pilot_exog, solver.pilot_endog) and self._merged:
+            distinct, ids = self._merged
+            return ids[distinct.solve(levels).bases]
         bases = np.empty((len(levels), whitened.rank), dtype=np.int64)
         scores = ndtri(levels)
         solve_level = _solve_tilted_level if self.is_tilted else _solve_level
@@ -228,11 +238,7 @@ def gather_rows(whitened: Whitened) -> Floats:
 
 
 def _whole_block(block: Block, transform: Floats) -> Floats:
-    rows = np.empty((transform.shape[1] + 3, len(block)))
-    np.matmul(transform.T, block.exog.T, out=rows[:-3])
-    rows[-3], rows[-2] = block["endog"], block.get("weights", 1.0)
-    rows[-1] = np.arange(block.origin + block.start, block.origin + block.stop)
-    return rows
+    return block.stacked(transform.T @ block.exog.T)
 
 
 def _is_sparse(block: Block) -> bool:
