@@ -96,6 +96,17 @@ def test_dummies_give_each_group_its_lowest_sample_quantile(q, n_groups, band):
     np.testing.assert_allclose((exog @ solve(exog, endog, q, band=band))[::40], expected)
 
 
+def test_close_levels_in_and_beyond_a_heap_of_zeros_reach_the_linear_programs_loss():
+    rng = np.random.default_rng(0)
+    exog, levels = np.c_[np.ones(2500), rng.normal(size=(2500, 2))], np.arange(40, 66, 2) / 100
+    endog = rng.lognormal(exog[:, 1] / 2) * (rng.logistic(exog[:, 1] / 2) > 0.4)
+    fits = solver_for(exog, endog, band=True).solve(levels).coefficients
+    assert not fits[0].any()
+    assert fits[-1].all()
+    for q, found in zip(levels, fits, strict=True):
+        assert hard.excess_loss(exog, endog, np.ones(2500), q, found) <= 1e-9
+
+
 @pytest.mark.parametrize("shift", [0, 1e6])
 @pytest.mark.parametrize("colliding", [False, True])
 def test_repeated_rows_are_merged_across_blocks(monkeypatch, shift, colliding):

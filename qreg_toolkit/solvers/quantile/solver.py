@@ -21,14 +21,14 @@ from .metric import Metric, with_reach
 from .polish import interpolate
 from .repeats import has_repeats, merge_repeats
 from .subsample import restart
-from .ties import solve_tied
+from .ties import Vertex, solve_beside, solve_tied
 
 # Up to this many cells, the simplex on all rows is quicker than finding a band.
 _DENSE_CELLS = 20_000
 # Up to this many bands of rows, it is quicker too if they are sparse or Newton's method stalls.
 _FEW_BANDS = 6
 _LEVELS_PER_CHAIN = 12
-# On a wide design, a level further away than this is no better a start than none.
+# On a wide design or in a heap of ties, a level further away is no better a start than none.
 _NEAR_LEVEL = 0.025
 
 
@@ -163,6 +163,7 @@ class QuantileSolver:
 
         def solve_chain(chain: Integers) -> None:
             points: list[Floats] = []
+            vertex = None
             for position, k in enumerate(chain):
                 q = float(levels[k])
                 if start is not None:
@@ -175,8 +176,11 @@ class QuantileSolver:
                     last, earlier = scores[chain[position - 1]], scores[chain[back]]
                     ahead = min((scores[k] - last) / (last - earlier), 3)
                     guess = points[-1] + ahead * (points[-1] - points[back])
-                point, bases[k] = solve_level(solver, q, guess)
-                points.append(point)
+                is_near = position and q - levels[chain[position - 1]] <= _NEAR_LEVEL
+                vertex = solve_beside(solver, q, vertex if is_near else None)
+                vertex = vertex or solve_level(solver, q, guess)
+                bases[k] = vertex.ids
+                points.append(vertex.point)
 
         # Threads share the blocks of a large design, and the levels of a smaller one.
         large = source.n_rows * source.n_columns > 4 * BLOCK_CELLS
@@ -196,24 +200,24 @@ class QuantileSolver:
         return coefficients
 
 
-def _solve_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, Integers]:
+def _solve_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
     n_rows = solver.source.n_rows
     if solver.sparse and n_rows <= _FEW_BANDS * solver.size:
-        return solver.finish(q, solver.scan(guess, q, n_rows), None)
+        return Vertex(*solver.finish(q, solver.scan(guess, q, n_rows), None))
     scan, step = solver.approach(q, guess)
     if step is None and n_rows <= _FEW_BANDS * solver.size * (4 if solver.sparse else 1):
-        return solver.finish(q, solver.scan(scan.point, q, n_rows), None)
+        return Vertex(*solver.finish(q, solver.scan(scan.point, q, n_rows), None))
     if step is None:
         solver, guess = restart(solver, q, scan.point)
         scan, step = solver.approach(q, guess, persist=True)
     tied = solve_tied(solver, q, scan.point) if step is None else None
-    return tied or solver.finish(q, scan, step)
+    return tied or Vertex(*solver.finish(q, scan, step))
 
 
-def _solve_tilted_level(solver: BandSolver, q: float, guess: Floats) -> tuple[Floats, Integers]:
+def _solve_tilted_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
     scan = solver.scan(descend(solver, q, guess), q, solver.size, skip_heap=True)
     tied = solve_tied(solver, q, scan.point) if scan.width < 0 else None
-    return tied or solver.finish(q, scan, None)
+    return tied or Vertex(*solver.finish(q, scan, None))
 
 
 def _chains(levels: Floats, split: bool, gap: float = 1) -> list[Integers]:

@@ -6,6 +6,8 @@ and a basis that is optimal with it stays optimal if taking it away moves no row
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...arguments import Floats, Integers
@@ -16,8 +18,20 @@ from .metric import count_crossed
 _ATTEMPTS = 4
 
 
-def solve_tied(solver: BandSolver, q: float, point: Floats) -> tuple[Floats, Integers] | None:
-    """Return the optimal point and its basis, or None if jitter does not find them."""
+class Vertex(NamedTuple):
+    """An optimal point and its basis.
+
+    If jitter found it, `jittered` is the solver with that jitter and its own optimum. A
+    neighbouring level probably lies in the same heap, and starts from there.
+    """
+
+    point: Floats
+    ids: Integers
+    jittered: tuple[BandSolver, Floats] | None = None
+
+
+def solve_tied(solver: BandSolver, q: float, point: Floats) -> Vertex | None:
+    """Return the optimal vertex, or None if jitter does not find it."""
     counts = np.unique(solver.pilot_endog, return_counts=True)[1]
     if counts.max() < max(5, counts.sum() / 100):
         return None
@@ -26,18 +40,33 @@ def solve_tied(solver: BandSolver, q: float, point: Floats) -> tuple[Floats, Int
     before = np.empty(0)
     for _ in range(_ATTEMPTS):
         smooth = solver.on(solver.source.derive(_jitter, spread))
-        jittered, ids = smooth.finish(
-            q, *smooth.approach(q, smooth.shifted(point, q), persist=True)
-        )
-        exact = solver.through(ids)
-        rounding = 1e-14 * solver.metric.length(exact)
-        crossed = total(smooth.source, count_crossed, "unjittered", exact, jittered, rounding)
+        jittered, exact, ids, crossed = _through_jitter(solver, smooth, q, point)
         if not crossed:
-            return exact, ids
+            return Vertex(exact, ids, (smooth, jittered))
         # Once the vertex has settled, the rows that cross are in proportion to the jitter.
         shrink = 10 * crossed if np.array_equal(exact, before) else 10
         point, spread, before = exact + (jittered - exact) / shrink, spread / shrink, exact
     return None
+
+
+def solve_beside(solver: BandSolver, q: float, neighbour: Vertex | None) -> Vertex | None:
+    """Return the optimal vertex, if the jitter that served a neighbouring level serves this one."""
+    if neighbour is None or neighbour.jittered is None:
+        return None
+    smooth, point = neighbour.jittered
+    jittered, exact, ids, crossed = _through_jitter(solver, smooth, q, point)
+    return None if crossed else Vertex(exact, ids, (smooth, jittered))
+
+
+def _through_jitter(
+    solver: BandSolver, smooth: BandSolver, q: float, point: Floats
+) -> tuple[Floats, Floats, Integers, int]:
+    """Return the optimum with jitter, its basis's point without, that basis, and who crossed."""
+    jittered, ids = smooth.finish(q, *smooth.approach(q, smooth.shifted(point, q), persist=True))
+    exact = solver.through(ids)
+    rounding = 1e-14 * solver.metric.length(exact)
+    crossed = total(smooth.source, count_crossed, "unjittered", exact, jittered, rounding)
+    return jittered, exact, ids, crossed
 
 
 def _jitter(block: Block, spread: float) -> dict[str, Floats]:
