@@ -246,6 +246,18 @@ def test_cross_validation_is_leave_one_out(method):
     assert "cross-validation" in str(res.summary())
 
 
+def test_every_k_is_scored_leaving_one_out_among_tied_rows():
+    rng, levels = np.random.default_rng(0), np.arange(1, 20, 2) / 20
+    x, y = np.repeat([0, 1, 3, 7, 15], [1, 6, 8, 20, 45]), rng.normal(size=80)
+    scores = qt.local("y ~ x", pd.DataFrame({"x": x, "y": y})).fit().cv_scores()["loss"]
+    away = np.abs(x[:, None] - x) + np.diag(np.full(80, np.inf))
+    for k, loss in scores.items():
+        near = away <= np.sort(away)[:, [min(k, 79) - 1]]
+        ranks = [np.ceil(np.round(levels * row.sum(), 9)).astype(int) - 1 for row in near]
+        misses = y[:, None] - [np.sort(y[row])[j] for row, j in zip(near, ranks, strict=True)]
+        assert loss == pytest.approx(np.mean(misses * (levels - (misses < 0))))
+
+
 def test_few_rows_give_bands_that_cover_unless_the_curve_needs_fewer_neighbours():
     rng, shares = np.random.default_rng(0), []
     for _ in range(40):

@@ -59,8 +59,7 @@ class Estimator:
     def filled(self, queries: Places) -> Booleans:
         """Say which queries have any neighbour."""
         if self.window.bandwidth is None:
-            sizes = np.append(np.bincount(self.neighbours.places.groups), 0)
-            return sizes[queries.groups] > (queries.skip >= 0)
+            return self.neighbours.group_sizes[queries.groups] > (queries.skip >= 0)
         if self.line is not None:
             return run_sizes(self.line.runs(queries, self.window)) > 0
         return self.neighbours.filled(queries, self.window)

@@ -28,23 +28,29 @@ def choose_size(estimator: Estimator) -> tuple[int, list[int], list[float]]:
     """Return the best k, the values tried, and the pinball loss of rows left out under each."""
     most_rows, most_k = _budget(estimator)
     places = estimator.neighbours.places
-    if not estimator.slides and len(places) > most_k:
+    point_of_row = places.distinct()[1]
+    repeats = np.bincount(point_of_row)
+    if not estimator.slides:
         # Rows that repeat one point make every window large, so fewer rows are scored.
-        repeats = np.bincount(places.distinct()[1])
         most_rows = int(most_rows * np.clip(most_k * len(places) / (repeats @ repeats), 0.05, 1))
     queries, weights = _held_out(estimator, most_rows)
-    y = estimator.y[queries.skip, None]
-    most_k = min(most_k, int(np.bincount(places.groups).max()))
+    y, twins = estimator.y[queries.skip, None], repeats[point_of_row[queries.skip]] - 1
+    most_k = min(most_k, int(estimator.neighbours.group_sizes.max()))
     k = min(LEAST_K * (1 + estimator.degree * places.points.shape[1]), most_k)
     equal = estimator.window.kernel == "uniform" and estimator.neighbours.weights is None
     calibrated = equal and estimator.degree == 0 and estimator.family is None
     enough = min(CALIBRATED - 1, most_k) if calibrated else 0
     by_row: dict[int, Floats] = {}
     losses: list[float] = []
+    loss = np.empty(len(queries))
     while True:
         trial = replace(estimator, window=replace(estimator.window, k=k))
-        by_row[k] = check_loss(y - trial.quantiles(queries, LEVELS), LEVELS).mean(axis=1)
-        losses.append(float(np.average(by_row[k], weights=weights)))
+        # Until k outgrows a row's twins, they are its whole window, and its loss stands.
+        if len(rows := np.flatnonzero(twins < (k if losses else np.inf))):
+            misses = y[rows] - trial.quantiles(queries[rows], LEVELS)
+            loss[rows] = check_loss(misses, LEVELS).mean(axis=1)
+        by_row[k] = loss.copy()
+        losses.append(float(np.average(loss, weights=weights)))
         least = min(losses)
         rising = min(losses[-PATIENCE:]) > least and losses[-1] > least * (1 + CLEARLY_WORSE)
         if k == most_k or (rising and k >= enough):

@@ -194,7 +194,7 @@ def learn_log_variance(
     unit = float(np.average(np.abs(residuals), weights=weights))
     sizes = np.where(informative, np.abs(residuals) / unit, 1.0)
     state, held_out = learner.learn(sizes, by_fold and [np.abs(r) / unit for r in by_fold])
-    count = max(LEAST_ROWS, int(np.sqrt(len(sizes))), np.count_nonzero(held_out <= 0))
+    count = max(LEAST_ROWS, int(np.sqrt(len(sizes))), int(np.count_nonzero(held_out <= 0)))
     lowest = np.flatnonzero(held_out <= np.partition(held_out, count - 1)[count - 1])
     floor = max(
         float(sizes[lowest[np.argsort(held_out[lowest], kind="stable")[:count]]].mean()), 1e-6

@@ -135,7 +135,7 @@ class MeanVariance(Model):
         kind = MeanVarianceResults if self.is_flexible("mean") else LinearMeanResults
         result = kind(self, options, learnt | to_estimates(designs, fit))
         if any(designs.curves.values()) and not any(map(self.is_flexible, ("mean", "variance"))):
-            result.estimates["widening"] = result._optimism()
+            result.estimates = {**result.estimates, "widening": result._optimism()}
         return result
 
     @property

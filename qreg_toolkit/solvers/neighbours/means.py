@@ -38,20 +38,37 @@ def local_means(
     """
     scale = common_scale(points)
     fitted = Places.of(points / scale)
-    asked = fitted.held_out(np.arange(len(y))) if queries is None else Places.of(queries / scale)
     window, y = Window(k, kernel=kernel), np.ascontiguousarray(y, np.float64)
-    if points.shape[1] == 1 and (kernel, degree) == ("uniform", 0) and weights is None:
+    if queries is not None:
+        return _means_at(Places.of(queries / scale), fitted, y, weights, window, degree)
+    # A row with k twins has them alone as its window, and listing them for each is quadratic.
+    point, shares = fitted.distinct()[1], np.ones(len(y)) if weights is None else weights
+    sizes, total, weighted = (
+        np.bincount(point, part)[point] for part in (None, shares, shares * y)
+    )
+    alone = np.flatnonzero((sizes <= k) | (shares > 0.9 * total))
+    with np.errstate(all="ignore"):
+        means = (weighted - shares * y) / (total - shares)
+    means[alone] = _means_at(fitted.held_out(alone), fitted, y, weights, window, degree)
+    return means
+
+
+def _means_at(
+    asked: Places, fitted: Places, y: Floats, weights: Floats | None, window: Window, degree: int
+) -> Floats:
+    width = fitted.points.shape[1]
+    if (width, window.kernel, degree) == (1, "uniform", 0) and weights is None:
         line = SortedRows.of(fitted, y)
         return line.moments(line.runs(asked, window))[:, 0]
     asked, inverse = asked.distinct()
-    if points.shape[1] == 1 and (kernel, degree) == ("tricube", 1):
+    if (width, window.kernel, degree) == (1, "tricube", 1):
         return _loess(SortedRows.of(fitted, y), weights, asked, window)[inverse]
-    neighbours = Neighbours(fitted, np.full(points.shape[1], np.inf), weights)
+    neighbours = Neighbours(fitted, np.full(width, np.inf), weights)
     means = neighbours.map(
         lambda batch: batch_means(batch, y, local_design(neighbours, asked, batch, degree)),
         asked,
         window,
-        chunk=max(512, BATCH_CELLS // k),
+        chunk=max(512, BATCH_CELLS // (window.k or 1)),
     )
     return means[inverse]
 

@@ -50,6 +50,11 @@ class Neighbours:
             return SortedRows.of(self.places, self.places.points[:, 0])
         return build_tree(self.places.points, self.places.groups, self.caps)
 
+    @cached_property
+    def group_sizes(self) -> Integers:
+        """The rows of each group, and last the none of group −1."""
+        return np.append(np.bincount(self.places.groups), 0)
+
     def map(
         self,
         function: Callable[[Batch], Floats],

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -114,52 +114,59 @@ def run_sizes(runs: Integers) -> Integers:
 
 
 @kernel
-def _bisect(ordered: Floats, low: Any, high: int, value: float, past_ties: Any) -> int:
-    # Callers pass numpy scalars, since numba would compile once more for each literal.
-    while low < high:
-        middle = (low + high) >> 1
-        if ordered[middle] < value or (past_ties and ordered[middle] == value):
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _centre_runs(x: Floats, at: Floats, sizes: Integers, firsts: Integers, lasts: Integers) -> None:
+    """Move each of `firsts`, at most to `lasts`, until the run of that size is nearest to `at`.
+
+    A run of size 0 stops at the first x that is not less. All bisect in step, so that none waits
+    on the memory or on a mispredicted branch.
+    """
+    choices, most = np.empty_like(firsts), np.int64(0)
+    for i in range(len(at)):
+        choices[i] = lasts[i] - firsts[i] + 1
+        most = max(most, choices[i])
+    while most > 1:
+        most -= most >> 1
+        for i in range(len(at)):
+            half = choices[i] >> 1
+            if half:
+                left = np.uint64(firsts[i] + half - 1)
+                firsts[i] += half * (at[i] - x[left] > x[left + np.uint64(sizes[i])] - at[i])
+                choices[i] -= half
 
 
 @kernel
 def _find_runs(
     x: Floats, starts: Integers, at: Floats, groups: Integers, k: int, radius: float, runs: Integers
 ) -> None:
-    lows, most = np.zeros(len(at), np.int64), np.int64(0)
-    choices, sizes = lows.copy(), lows.copy()
-    for i in range(len(at) if k else 0):
+    n = len(at)
+    places, limits = np.zeros((2, n), np.int64), np.zeros((2, n), np.int64)
+    sizes, edges = np.zeros(n, np.int64), np.zeros((2, n))
+    for i in range(n):
         if groups[i] >= 0:
             start, stop = starts[groups[i]], starts[groups[i] + 1]
-            sizes[i] = min(k + (runs[i, 2] >= 0), stop - start)
-            lows[i], choices[i] = start, stop - start - sizes[i] + 1
-            most = max(most, choices[i])
-    # All queries bisect in step, so that none waits on the memory or on a mispredicted branch.
-    while most > 1:
-        most -= most >> 1
-        for i in range(len(at)):
-            half = choices[i] >> 1
-            if half:
-                left = np.uint64(lows[i] + half - 1)
-                lows[i] += half * (at[i] - x[left] > x[left + np.uint64(sizes[i])] - at[i])
-                choices[i] -= half
-    for i in range(len(at)):
-        if groups[i] < 0:
-            continue
-        start, stop, reach = starts[groups[i]], starts[groups[i] + 1], radius
-        first, past = stop, start
-        if k:
-            first, past = lows[i], lows[i] + sizes[i]
-            reach = max(at[i] - x[first], x[past - 1] - at[i])
-        reach += ROUNDING * (abs(at[i]) + reach)
-        if first > start and x[first - 1] >= at[i] - reach:
-            first = _bisect(x, start, first, at[i] - reach, np.bool_(False))
-        if past < stop and x[past] <= at[i] + reach:
-            past = _bisect(x, past, stop, at[i] + reach, np.bool_(True))
-        runs[i, 0], runs[i, 1] = first, past
+            sizes[i] = min(k + (runs[i, 2] >= 0), stop - start) if k else 0
+            places[0, i], limits[0, i] = start, stop - sizes[i] if k else start
+    _centre_runs(x, at, sizes, places[0], limits[0])
+    # Both ends then move out over the rows within reach, which with k are those tied with the last.
+    for i in range(n):
+        if groups[i] >= 0:
+            start, stop = starts[groups[i]], starts[groups[i] + 1]
+            first, past, reach = stop, start, radius
+            if k:
+                first, past = places[0, i], places[0, i] + sizes[i]
+                reach = max(at[i] - x[first], x[past - 1] - at[i])
+            reach += ROUNDING * (abs(at[i]) + reach)
+            low, high = at[i] - reach, at[i] + reach
+            places[0, i], limits[0, i] = (
+                start if first > start and x[first - 1] >= low else first,
+                first,
+            )
+            places[1, i], limits[1, i] = past, stop if past < stop and x[past] <= high else past
+            edges[0, i], edges[1, i], sizes[i] = low, np.nextafter(high, np.inf), 0
+    for end in range(2):
+        _centre_runs(x, edges[end], sizes, places[end], limits[end])
+        for i in range(n):
+            runs[i, end] = places[end, i]
 
 
 @kernel
@@ -188,6 +195,15 @@ def _run_moments(merged: Floats, runs: Integers, moments: Floats) -> None:
                         mean, count = mean + gap * share, count + size
                 low, high, size = (low + 1) >> 1, high >> 1, 2 * size
         moments[i, 0], moments[i, 1] = mean if count else np.nan, squares / count
+
+
+@kernel
+def _count_below(ordered: Floats, value: float) -> int:
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
+    return low
 
 
 @kernel
@@ -279,7 +295,9 @@ def _sweep(
                 inside = 0 <= argument <= 1
                 asked[i, j] = ordered[_rank_of(counts, max(wanted, 1.0))] if inside else np.nan
                 continue
-            rank = _bisect(ordered, np.int64(0), n, argument, question == 1)
+            rank = _count_below(
+                ordered, np.nextafter(argument, np.inf) if question == 1 else argument
+            )
             if question == 3:
                 away = _distances(counts, sums, size, whole, rank, argument - centre)
                 asked[i, j] = max(away / size - pair_distances / size**2, 0.0)
