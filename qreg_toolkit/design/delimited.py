@@ -17,8 +17,6 @@ from .tidying import HEAD_ROWS, Columns, filled_cells, find_header, refuse_swall
 
 _SEPARATORS = ",;\t|"
 _SNIFFED_CHARACTERS = 300_000
-_ALIKE_ROWS = 6
-_NOT_SEPARATORS = bytes(set(range(256)) - set(_SEPARATORS.encode()))
 ONE_SEPARATOR = re.compile(r'(?!["\r\n])[\x01-\x7f]')
 _SEPARATOR_LINE = re.compile(rf'"?sep=({ONE_SEPARATOR.pattern})"?\n'.encode(), re.IGNORECASE)
 _BYTE_ORDER_MARKS = re.compile("(?:\ufeff)+".encode())
@@ -70,18 +68,29 @@ def split_text(
 
 def _sniff(lines: list[bytes]) -> str:
     """Return the character that separates the fields of these lines."""
+    sample = b"".join(lines).decode()[:_SNIFFED_CHARACTERS]
+    table = max(sample.split("\n\n"), key=len).strip("\n")
+    present = [sep for sep in _SEPARATORS if sep in table]
+    even = [sep for sep in present if _splits_evenly(table, sep)]
+    # The sniffer can take a comma in every row for the separator, though the header has none.
+    if len(even) == 1 and (even == present or even != [","]):
+        return even[0]
     import clevercsv
 
-    # Sniffing is slow, and learns nothing from more rows that differ at most in decimal commas.
-    shapes = {line.translate(None, _NOT_SEPARATORS) for line in lines}
-    if len({shape.replace(b",", b"") or shape for shape in shapes}) == 1:
-        lines = lines[:_ALIKE_ROWS]
-    sample = b"".join(lines).decode()[:_SNIFFED_CHARACTERS]
     dialect = clevercsv.Sniffer().sniff(sample, _SEPARATORS) if sample.strip() else None
     if dialect is None and sample.strip():
         raise InputError("Cannot tell what separates the fields. Pass sep=, such as sep=';'.")
     # A single column has no separator, so take one that text does not use.
     return getattr(dialect, "delimiter", "") or "\x1f"
+
+
+def _splits_evenly(table: str, sep: str) -> bool:
+    """Tell whether `sep` cuts each of several rows into the same number of fields."""
+    try:
+        widths = [*map(len, csv.reader(io.StringIO(table), delimiter=sep, skipinitialspace=True))]
+    except csv.Error:
+        return False
+    return len(widths) > 2 and min(widths) == max(widths) > 1
 
 
 def _plain_decimals(columns: list[tuple[str, ...]], marks: str) -> tuple[str, set[int]]:

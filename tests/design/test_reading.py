@@ -136,6 +136,12 @@ def test_cells_are_read_as_they_were_meant(read, content, first):
     assert read(content).x.tolist()[0] == first
 
 
+@pytest.mark.parametrize("sep", ";\t|")
+def test_commas_in_every_row_do_not_split_a_table_whose_header_has_none(read, sep):
+    table = read(f"name{sep}home\n" + f"Doe, Jo{sep}Bath, Avon, UK\n" * 30)
+    assert table.to_dict("list") == {"name": ["Doe, Jo"] * 30, "home": ["Bath, Avon, UK"] * 30}
+
+
 def test_a_lone_column_is_not_split(read):
     assert read("income\n1\n2\n").to_dict("list") == {"income": [1, 2]}
 
