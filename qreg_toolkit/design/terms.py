@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from patsy import Term as PatsyTerm
 from patsy.redundancy import pick_contrasts_for_term
 
@@ -50,9 +51,20 @@ class Terms:
     smooths: tuple[Smooth, ...] = ()
 
     @property
+    def labels(self) -> pd.Index:
+        """The names, as an index of its own."""
+        return _labels(self.names).copy(deep=True)
+
+    @property
     def basis_names(self) -> list[str]:
         """The columns of the penalised curves, whose coefficients mean nothing one by one."""
         return [name for smooth in self.smooths for name in self.names[smooth.slice]]
+
+
+@functools.lru_cache(maxsize=32)
+def _labels(names: tuple[str, ...]) -> pd.Index:
+    # Building an index of text takes as long as solving a small problem.
+    return pd.Index(names)
 
 
 class _Coded(NamedTuple):

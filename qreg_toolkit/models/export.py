@@ -16,7 +16,7 @@ from ..design import Sample
 
 def labelled_data(sample: Sample, y: Floats, kept: Booleans) -> tuple[pd.Series, pd.DataFrame]:
     """Return copies of `y` and of the design without its aliased columns, under their names."""
-    rows, names = sample.rows, pd.Index(sample.parts["mean"].names)
+    rows, names = sample.rows, sample.parts["mean"].labels
     return (
         pd.Series(y, rows.index, name=sample.response.name, copy=True),
         pd.DataFrame(rows.exog["mean"][:, kept], rows.index, names[kept], copy=True),

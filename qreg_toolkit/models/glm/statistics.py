@@ -227,7 +227,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
 
     @cached_property
     def _labels(self) -> pd.Index:
-        return pd.Index(self.model.sample.parts["mean"].names)
+        return self.model.sample.parts["mean"].labels
 
     @property
     def _coefficients(self) -> Floats:

@@ -39,7 +39,7 @@ class QuantileCurves(Results):
 
     @cached_property
     def _terms(self) -> pd.Index:
-        return pd.Index(self.sample.parts["mean"].names)
+        return self.sample.parts["mean"].labels
 
     @property
     def _several(self) -> bool:
