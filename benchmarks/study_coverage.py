@@ -18,6 +18,7 @@ from scipy import stats
 
 import qreg_toolkit as qt
 
+DATA = Path(__file__).parents[1] / "data"
 LEVELS = [0.5, 0.9]
 SIZES = (200, 1000)
 METHODS = ("adaptive", "nid", "ker")
@@ -86,11 +87,10 @@ def many_slopes(rng: np.random.Generator, n: int) -> tuple[Any, Array]:
 
 
 @functools.cache
-def nations(first: str, second: str, logged: bool = True) -> tuple[Array, Array, Array]:
+def nations(first: str, second: str) -> tuple[Array, Array, Array]:
     """Return gapminder as a population with unit normal noise, and its first slopes."""
-    data = pd.read_csv(Path(__file__).parents[1] / "data/gapminder.csv")
-    columns = data[[first, second]]
-    exog = with_constant(np.c_[np.log(columns), data["year"] - 1980] if logged else columns)
+    data = pd.read_csv(DATA / "gapminder.csv")
+    exog = with_constant(np.c_[np.log(data[[first, second]]), data["year"] - 1980])
     endog, noise = data["lifeExp"].to_numpy(), stats.norm.ppf(np.arange(0.005, 1, 0.01))
     whole = qt.QuantReg(np.add.outer(endog, noise).ravel(), exog.repeat(len(noise), axis=0))
     return exog, endog, whole.fit(LEVELS).params.to_numpy()[1]
@@ -103,14 +103,13 @@ def sampled(columns: Sequence[Any], rng: np.random.Generator, n: int) -> tuple[A
 
 
 def harder_designs(replications: int) -> Iterator[list[Any]]:
-    designs = {
+    designs: dict[str, Callable[..., Any]] = {
         "a line fitted to a parabola": parabola,
         "lognormal weights": weighted,
         "a category of six rows": rare_category,
         "ten slopes": many_slopes,
         "gapminder, log(pop)": functools.partial(sampled, ["pop", "gdpPercap"]),
         "gapminder, log(gdpPercap)": functools.partial(sampled, ["gdpPercap", "pop"]),
-        "gapminder, raw gdpPercap": functools.partial(sampled, ["gdpPercap", "pop", False]),
     }
     for seed, (name, design) in enumerate(designs.items()):
         rng, hits = np.random.default_rng([2028, seed]), []
@@ -119,6 +118,50 @@ def harder_designs(replications: int) -> Iterator[list[Any]]:
             hits.append([covers(model.fit(LEVELS, cov_type=c), slopes) for c in METHODS[:2]])
         for q, shares in zip(LEVELS, 100 * np.mean(hits, axis=0).T, strict=True):
             yield [name, str(q), *shares]
+
+
+def resampled(name: str, response: str, predictors: list[str], noise: float) -> Callable[..., Any]:
+    """Treat a data set as a population, with normal noise in its response."""
+    data = pd.read_csv(DATA / f"{name}.csv")
+    endog, exog = data[response].to_numpy(), with_constant(data[predictors])
+
+    def draw(rng: np.random.Generator, n: int) -> Any:
+        rows = rng.integers(len(endog), size=n)
+        return qt.QuantReg(endog[rows] + noise * rng.normal(size=n), exog[rows])
+
+    return draw
+
+
+def saturating(rng: np.random.Generator, n: int) -> Any:
+    x = rng.pareto(3, n)
+    return qt.QuantReg(x / (0.5 + x) + 0.1 * rng.normal(size=n), with_constant(x))
+
+
+def logarithmic(rng: np.random.Generator, n: int) -> Any:
+    x = rng.lognormal(0, 1.2, n)
+    return qt.QuantReg(np.log1p(x) + 0.2 * rng.standard_t(4, n), with_constant(x))
+
+
+def wrong_lines(replications: int) -> Iterator[list[Any]]:
+    """A line through a curve, on skewed predictors. The truth is the fit to two million rows."""
+    raw = resampled("gapminder", "lifeExp", ["gdpPercap", "pop"], 1)
+    designs = [
+        ("x / (0.5 + x), Pareto x", saturating, 500),
+        ("log(1 + x), lognormal x", logarithmic, 1000),
+        ("gapminder, raw gdpPercap", raw, 300),
+        ("gapminder, raw gdpPercap", raw, 1700),
+        ("Engel", resampled("engel", "foodexp", ["income"], 20), 235),
+    ]
+    levels = [0.1, *LEVELS]
+    methods: list[dict[str, Any]] = [{"cov_type": name} for name in METHODS]
+    methods.append({"cov_type": "boot", "n_boot": 100})
+    for seed, (name, design, n) in enumerate(designs):
+        rng = np.random.default_rng([2031, seed])
+        slopes = design(rng, 2_000_000).fit(levels).params.to_numpy()[1]
+        models = (design(rng, n) for _ in range(replications))
+        hits = [[covers(model.fit(levels, **m), slopes) for m in methods] for model in models]
+        for q, shares in zip(levels, 100 * np.mean(hits, axis=0).T, strict=True):
+            yield [name, n, str(q), *shares]
 
 
 def equal_slopes(replications: int) -> Iterator[list[Any]]:
@@ -159,6 +202,8 @@ def main(replications: int = 2000) -> None:
     warnings.simplefilter("ignore", qt.QregWarning)
     show("Coverage, %", ["Design", "n", "q", *METHODS], independent_rows(replications))
     show("Coverage at n = 300, %", ["Design", "q", *METHODS[:2]], harder_designs(replications))
+    headings = ["Design", "n", "q", *METHODS, "boot"]
+    show("Coverage under a wrong model, %", headings, wrong_lines(replications // 4))
     headings = ["n", "Slopes", "Levels", *METHODS[:2]]
     show("Size of the 5% equal-slopes test, %", headings, equal_slopes(replications))
     headings = ["Design", "Clusters", "q", "cluster", "cluster_ker", "adaptive"]

@@ -86,7 +86,9 @@ def _lone_row_shifts(process: Process, n_boot: int, rng: np.random.Generator) ->
     Every fit passes through such a row whatever its weight, so it would seem to have no error.
     """
     whitened = process.whitened
-    lone = np.concatenate(process.with_leverage.map(_lone_rows)) @ whitened.transform
+    lone = (
+        np.concatenate(whitened.source.map(_lone_rows, process.inverse_gram)) @ whitened.transform
+    )
     if not len(lone):
         return 0.0
     pools = np.array([np.concatenate(whitened.source.map(residuals, *fit)) for fit in process.fits])
@@ -95,9 +97,10 @@ def _lone_row_shifts(process: Process, n_boot: int, rng: np.random.Generator) ->
     return pools[:, chosen].transpose(1, 0, 2) @ lone / whitened.total_weight
 
 
-def _lone_rows(block: Block) -> Floats:
-    lone = block["leverage"] > 1 - 1e-8
-    return block.exog[lone] * block.get("weights", np.ones(len(block)))[lone, None]
+def _lone_rows(block: Block, inverse_gram: Floats) -> Floats:
+    weights = block.get("weights", np.ones(len(block)))
+    lone = leverages(block.exog, inverse_gram, weights) > 1 - 1e-8
+    return block.exog[lone] * weights[lone, None]
 
 
 def _weighted(process: Process, start: QuantileFit, method: str, groups: Integers | None) -> Draw:

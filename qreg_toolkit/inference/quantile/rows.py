@@ -12,14 +12,14 @@ import numpy as np
 
 from ...arguments import Booleans, Floats
 from ...parallel import row_slices
-from ...solvers.blocks import Block, RowSource, constant_design, response_moments, total
+from ...solvers.blocks import Block, constant_design, response_moments, total
 from ...solvers.gram import weighted_gram
 from ...solvers.quantile import QuantileSolver
 from ...solvers.whitening import Whitened, whiten
-from ..sandwich import leverages
 
 # Rows are worked on in pieces of this many cells, which stay in the cache.
-_PIECE_CELLS = 1 << 16
+_PIECE_CELLS = 1 << 18
+_MOST_GATHERED_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Process:
 
     def sum(self, function: Callable[..., Any], *args: Any) -> Any:
         """Sum ``function(piece, *args)`` over all rows."""
-        return sum_pieces(self.whitened.source, function, *args)
+        return total(self.whitened.source, _sum_pieces, function, *args)
 
     def gather(self, name: str) -> Floats:
         """Return one of the source's arrays, for methods that need all rows in memory."""
@@ -106,12 +106,11 @@ class Process:
             return self.whiten(self.whitened.gram) * self.n_rows
         return self.whiten(self.sum(_squared_weight_gram))
 
-    @property
-    def with_leverage(self) -> RowSource:
-        """The whitened source with the diagonal of the hat matrix, as ``"leverage"``."""
+    @cached_property
+    def inverse_gram(self) -> Floats:
+        """(XᵀWX)⁻¹, on the columns of the whitened source."""
         transform = self.whitened.transform
-        inverse = transform @ transform.T / self.whitened.total_weight
-        return self.whitened.source.derive(_leverage, inverse)
+        return transform @ transform.T / self.whitened.total_weight
 
     def whiten(self, grams: Floats) -> Floats:
         """Map sums of xxᵀ to whitened coordinates."""
@@ -121,18 +120,13 @@ class Process:
     def quantiles(self, shares: Any, function: Callable[..., Floats], *args: Any) -> Floats:
         """Return the usual interpolated quantiles of ``function(block, *args)`` over all rows."""
         source, n = self.whitened.source, self.n_rows
-        if n <= _PIECE_CELLS:
+        if n <= _MOST_GATHERED_ROWS:
             return np.quantile(np.concatenate(source.map(function, *args)), shares)
         # An order statistic is a quantile regression on a constant, which gathers no rows.
         places = np.multiply(shares, n - 1)
         ranks = np.unique([np.floor(places), np.ceil(places)])
         solver = QuantileSolver(whiten(source.derive(_as_response, function, *args)))
         return np.interp(places, ranks, solver.solve((ranks + 0.5) / n).coefficients[:, 0])
-
-
-def sum_pieces(source: RowSource, function: Callable[..., Any], *args: Any) -> Any:
-    """Sum ``function(piece, *args)`` over pieces of the blocks."""
-    return total(source, _sum_pieces, function, *args)
 
 
 def residuals(block: Block, point: Floats, rounding: float) -> Floats:
@@ -162,11 +156,6 @@ def _count_on_fit(block: Block, fits: list[tuple[Floats, float]]) -> Floats:
 
 def _squared_weight_gram(block: Block) -> Floats:
     return weighted_gram(block, block["weights"] ** 2)
-
-
-def _leverage(block: Block, inverse_gram: Floats) -> dict[str, Floats]:
-    parts = [leverages(p.exog, inverse_gram, p.get("weights", 1.0)) for p in _pieces(block)]
-    return {"leverage": np.concatenate(parts)}
 
 
 def _largest_terms(block: Block, coefficients: Floats) -> float:

@@ -285,6 +285,26 @@ def test_default_covers_where_the_fits_of_a_wrong_model_pinch_together():
     assert np.mean(hits, axis=0).min() > 0.87
 
 
+def test_default_errors_count_remote_rows_that_a_wrong_model_misses():
+    """The remote rows all lie below a line through a logarithm, whatever the level.
+
+    The truth is the sandwich of Angrist, Chernozhukov and Fernández-Val, with known densities.
+    """
+    rng, n, levels = np.random.default_rng(1), 1500, np.array([0.1, 0.9])
+
+    def draw(size):
+        x = rng.lognormal(size=size)
+        return np.log1p(x) + 0.2 * rng.normal(size=size), np.c_[np.ones(size), x]
+
+    y, exog = draw(400_000)
+    errors = np.median([qt.QuantReg(*draw(n)).fit(levels).bse.iloc[1] for _ in range(60)], axis=0)
+    for q, error in zip(levels, errors, strict=True):
+        line = qt.QuantReg(y, exog).fit(q).fittedvalues.to_numpy()
+        bread = np.linalg.inv(exog.T * stats.norm.pdf(line, np.log1p(exog[:, 1]), 0.2) @ exog)
+        truth = bread @ (exog.T * (q - (y < line)) ** 2 @ exog) @ bread * len(y) / n
+        assert error == pytest.approx(np.sqrt(truth[1, 1]), rel=0.2)
+
+
 def test_summary_notes_a_formula_that_misses_a_pattern():
     data = fanned(600).assign(bent=lambda d: d.y + 8 * (d.x - 1) ** 2, count=lambda d: d.y // 3)
 
