@@ -441,3 +441,17 @@ def test_marginal_effects_use_our_covariance():
     gradient = slope * mean @ x / len(x) + [0, mean.mean()]
     assert effects.margeff == pytest.approx([slope * mean.mean()])
     assert effects.margeff_se == pytest.approx([np.sqrt(gradient @ ours.cov_params() @ gradient)])
+
+
+def test_an_inverse_gaussian_fit_keeps_to_the_data_though_a_wild_maximum_is_higher(rng):
+    """A steep line through one tiny response overshoots the other rows at a bounded cost."""
+    x = np.linspace(-1, 1, 30)
+    y, exog = rng.wald(np.exp(x), 10), np.c_[np.ones(30), x]
+    y[0] = 1e-3
+
+    def deviance(coefficients):
+        return np.sum((y * np.exp(-exog @ coefficients) - 1) ** 2 / y)
+
+    found = qt.GLM(y, exog, "inverse_gaussian").fit().params.to_numpy()
+    assert deviance(np.array([100 + np.log(y[0]), 100])) < deviance(found)
+    assert_allclose(found, [0, 1], atol=0.3)
