@@ -116,5 +116,6 @@ class Estimator:
             design = local_design(self.neighbours, queries, batch, self.degree)
             return fit(batch, self.y, design, *more)
 
-        shape = (width,) if width else ()
-        return self.neighbours.map(answer, queries, self.window, shape, chunk=128)[inverse]
+        # Means are so cheap that small chunks would cost more than the work in them.
+        shape, chunk = ((width,), 128) if width else ((), 1024)
+        return self.neighbours.map(answer, queries, self.window, shape, chunk)[inverse]

@@ -155,7 +155,7 @@ def search(
     """
     columns, rows, caps, nodes, boxes = tree
     scratch, stack = np.empty(len(rows)), np.empty(len(nodes) + 1, np.int64)
-    widest = 1
+    gaps, widest = np.empty(len(stack)), 1
     for i in range(len(queries)):
         query, own, extent = queries[i], skip[i], 0.0
         for axis in range(len(query)):
@@ -163,15 +163,17 @@ def search(
         near, near_squares = found[ends[i] :], squares[ends[i] :]
         reach, count, full = radius, 0, k
         limit = (reach + ROUNDING * (extent + reach)) ** 2
-        stack[0], depth = roots[i], int(roots[i] >= 0)
+        stack[0], gaps[0], depth = roots[i], 0.0, int(roots[i] >= 0)
         while depth:
             depth -= 1
             node = stack[depth]
             child = nodes[node, 2]
-            inside = _box_gap(boxes, node, caps, query) <= limit
+            inside = gaps[depth] <= limit
             if inside and child:
-                swap = _box_gap(boxes, child + 1, caps, query) < _box_gap(boxes, child, caps, query)
-                stack[depth], stack[depth + 1] = child + 1 - swap, child + swap
+                left = _box_gap(boxes, child, caps, query)
+                right = _box_gap(boxes, child + 1, caps, query)
+                stack[depth], stack[depth + 1] = child + (left <= right), child + (left > right)
+                gaps[depth], gaps[depth + 1] = max(left, right), min(left, right)
                 depth += 2
             elif inside:
                 start, size = np.uint64(nodes[node, 0]), np.uint64(nodes[node, 1] - nodes[node, 0])
