@@ -9,6 +9,7 @@ close for any other row to have crossed, that answer is optimal for all rows.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -18,6 +19,7 @@ from ..blocks import Block, RowSource, pick_rows, response_moments, total
 from ..gram import is_sparse, weighted_gram
 from ..whitening import Whitened
 from .dense import DenseProblem, lowest_fit, uncertified
+from .interior import is_wide
 from .kernels import scan_rows
 from .metric import Metric, count_crossed
 from .polish import interpolate
@@ -64,6 +66,7 @@ class BandSolver:
         pilot = np.concatenate(source.map(_pilot_rows, share), axis=1)
         self.pilot_exog, self.pilot_endog, self.pilot_reach = pilot[:-2].T, pilot[-2], pilot[-1]
         self.sparse = source.n_columns > SPARSE_WIDTH and is_sparse(self.pilot_exog)
+        self.is_wide = is_wide(self.pilot_exog) and not tilt.any()
 
     def on(self, source: RowSource) -> BandSolver:
         """Return a solver for the same design with another response or reach."""
@@ -89,9 +92,14 @@ class BandSolver:
         point[0] += np.partition(residuals, rank)[rank] / first[0]
         return point
 
-    def finish(self, q: float, scan: Scan, step: Floats | None) -> tuple[Floats, Integers]:
-        """Solve ever wider bands until one's answer is certified; return it and its rows' ids."""
-        size, basis = self.size, None
+    def finish(
+        self, q: float, scan: Scan, step: Floats | None, basis: Any = None
+    ) -> tuple[Floats, Integers]:
+        """Solve ever wider bands until one's answer is certified; return it and its rows' ids.
+
+        The simplex starts a `step` from the scan's point, or from the rows whose ids are `basis`.
+        """
+        size = self.size
         if scan.width < 0:
             scan = self.scan(scan.point, q, size)
         while True:
@@ -214,7 +222,7 @@ class BandSolver:
         inside = columns @ (scan.weights * ((scan.residuals < 0) - q))
         outside, noise = scan.gradient @ transform - inside, float(np.abs(scan.point) @ sizes)
         problem = DenseProblem(
-            columns, scan.residuals, scan.weights, outside, self.flat, noise, low
+            columns, scan.residuals, scan.weights, outside, self.flat, noise, low, self.is_wide
         )
         basis = None if basis_ids is None else np.flatnonzero(np.isin(scan.ids, basis_ids))
         found = problem.solve(np.array([q]), start, basis)

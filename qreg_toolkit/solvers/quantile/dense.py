@@ -18,7 +18,6 @@ from .simplex import COSTLY_INVERSE, FREE, OPTIMAL, OUT_OF_PIVOTS, UNBOUNDED, wa
 _WORK_PER_CALL = 1 << 30
 # Far more pivots per level and column than any problem is known to need.
 _PIVOT_LIMIT = 500
-_WIDE = 80
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class DenseProblem:
         The gradient of a linear term in the loss, such as that of rows whose sides are fixed.
     low : ndarray, p, optional
         Breaks ties between optima; by default `lowest_fit`.
+    is_wide : bool
+        Without a basis to start from, find one by interior-point steps; see `is_wide`.
     """
 
     columns: Floats
@@ -44,12 +45,7 @@ class DenseProblem:
     flat: float
     noise: float = 0.0
     low: Floats | None = None
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether interior-point steps beat pivots, from any but a very near start."""
-        p, n = self.columns.shape
-        return _WIDE <= p <= n and not is_sparse(self.columns.T)
+    is_wide: bool = False
 
     def solve(
         self,
@@ -66,7 +62,7 @@ class DenseProblem:
         points, bases = np.zeros((len(levels), p)), np.full((len(levels), p), FREE)
         if start is not None:
             points[0] = start
-        if basis is None and self.is_wide:
+        if basis is None and self.is_wide and p <= n:
             residuals = self.endog - points[0] @ self.columns
             step, basis = near_basis(self.columns, residuals, self.weights, levels[0], self.outside)
             points[0] += step

@@ -15,6 +15,7 @@ from scipy.linalg import get_lapack_funcs, lapack
 
 from ...arguments import Floats, Integers
 from ...parallel import row_slices
+from ..gram import is_sparse
 
 _MOST_STEPS = 40
 # The share of the way to the nearest bound that a step may go.
@@ -22,6 +23,11 @@ _DAMPING = 0.999
 # Ctrl-C is noticed between products over this many rows.
 _CHUNK = 2048
 _SIGNS = np.array([[-1.0], [1.0]])
+
+
+def is_wide(exog: Floats) -> bool:
+    """Tell whether these steps beat pivots, which profit from zeros, on a design's own columns."""
+    return exog.shape[1] >= 80 and not is_sparse(exog, share=0.25)
 
 
 def near_basis(

@@ -126,7 +126,7 @@ class Lasso:
             excess[working] = -np.inf
             if (excess <= 0).all() and (attempt or not len(working)):
                 break
-            n_active, n_wanted = len(vertex.active), np.count_nonzero(excess > 0)
+            n_active, n_wanted = len(vertex.active), int(np.count_nonzero(excess > 0))
             if may_leap and self._is_worth_leaping(n_active, n_wanted):
                 vertex, may_leap = self._leap(q, costs), False
                 working = vertex.active

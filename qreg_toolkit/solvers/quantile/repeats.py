@@ -25,13 +25,13 @@ def has_repeats(exog: Floats, endog: Floats) -> bool:
     if np.count_nonzero(np.diff(np.sort(endog))) > len(endog) / 2:
         return False
     counts = np.bincount(_codes(exog, endog))
-    return np.count_nonzero(counts == 1) < 0.9 * len(endog)
+    return int(np.count_nonzero(counts == 1)) < 0.9 * len(endog)
 
 
 def merge_repeats(whitened: Whitened) -> tuple[Whitened, Integers] | None:
     """Return the distinct rows, weighted, and an id of each; None if there are too many."""
     original = whitened.original
-    share = min(1 / 3, _MOST_CELLS / (original.n_rows * original.n_columns))
+    share = min(1 / 5, _MOST_CELLS / (original.n_rows * (original.n_columns + 3)))
     parts: list[Any] = original.map(_merge_block, share)
     if any(part is None for part in parts):
         return None

@@ -20,6 +20,7 @@ from ..blocks import Block, total
 from ..smooth.curves import Curve, Extended, weight_sums
 from ..smooth.reml import damped
 from ..whitening import Whitened
+from .chains import chains
 from .solver import QuantileFit, QuantileSolver
 
 _PILOT_LEVELS = np.array([0.15, 0.5, 0.85])
@@ -29,7 +30,6 @@ _PER_RATE, _USED = 0.75, 0.7
 # The first penalty, and the least, against the noise in the score of one basis function.
 _FIRST, _LEAST = 0.1, 1e-3
 _MOST_ROUNDS, _SETTLED = 12, 0.1
-_LEVELS_PER_CHAIN = 12
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,7 @@ class SmoothQuantileSolver:
             for k in chain:
                 fit = fits[k] = self.solve_level(float(levels[k]), self.at_median, fit)
 
-        chains = np.array_split(np.argsort(levels), -(-len(levels) // _LEVELS_PER_CHAIN))
-        parallel_map(solve_chain, chains)
+        parallel_map(solve_chain, chains(levels, split=True))
         ordered = [fits[k] for k in range(len(levels))]
         return QuantileFit(
             np.vstack([fit.coefficients for fit in ordered]),

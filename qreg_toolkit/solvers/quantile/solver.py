@@ -1,4 +1,4 @@
-"""The exact solver's front: which route a problem takes, and in what order its levels go."""
+"""The exact solver's front: which route a problem takes, and its coefficients."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from ...arguments import Floats, Integers
 from ...parallel import parallel_map, single_threaded_blas
@@ -15,21 +14,15 @@ from ..blocks import BLOCK_CELLS, Block, RowSource, pick_rows, total
 from ..gram import is_sparse
 from ..whitening import Whitened
 from .band import SPARSE_WIDTH, BandSolver, band_size
+from .chains import NEAR_LEVEL, chains, solve_chain
 from .dense import DenseProblem, uncertified
-from .descent import descend
+from .interior import is_wide
 from .metric import Metric, with_reach
 from .polish import interpolate
 from .repeats import has_repeats, merge_repeats
-from .subsample import restart
-from .ties import Vertex, solve_beside, solve_tied
 
 # Up to this many cells, the simplex on all rows is quicker than finding a band.
 _DENSE_CELLS = 20_000
-# Up to this many bands of rows, it is quicker too if they are sparse or Newton's method stalls.
-_FEW_BANDS = 6
-_LEVELS_PER_CHAIN = 12
-# On a wide design or in a heap of ties, a level further away is no better a start than none.
-_NEAR_LEVEL = 0.025
 
 
 @dataclass(frozen=True)
@@ -66,9 +59,11 @@ class QuantileSolver:
         self.tilt = np.zeros(len(whitened.kept)) if tilt is None else tilt
         n, p = whitened.source.n_rows, whitened.rank
         self.is_small = n * p <= _DENSE_CELLS or n <= 2 * band_size(n, p)
-        # Only the band's route keeps the zeros of dummies, on which the simplex saves time.
-        if self.is_small and p > SPARSE_WIDTH:
-            self.is_small = not all(whitened.source.map(_is_sparse))
+        self.is_wide = False
+        if self.is_small and p > SPARSE_WIDTH and not self.is_tilted:
+            sparse, wide = np.all(whitened.original.map(_shape_of), axis=0).tolist()
+            # Only the band's route keeps the zeros of dummies, on which the simplex saves time.
+            self.is_small, self.is_wide = not sparse, wide
         growth = np.abs(whitened.transform).max(axis=1) * np.sqrt(whitened.gram.diagonal())
         self.flat = 2e-15 * whitened.total_weight * float(growth.max())
 
@@ -111,11 +106,11 @@ class QuantileSolver:
         columns, ids = rows[:-3], rows[-1].astype(np.int64)
         endog, weights = changes.get("endog", rows[-3]), changes.get("weights", rows[-2])
         outside = self.tilt @ self.whitened.to_original
-        problem = DenseProblem(columns, endog, weights, outside, self.flat)
+        problem = DenseProblem(columns, endog, weights, outside, self.flat, is_wide=self.is_wide)
         bases = np.empty((len(levels), len(columns)), dtype=np.int64)
 
-        def solve_chain(chain: Integers) -> None:
-            if start is None or problem.is_wide:
+        def solve_run(chain: Integers) -> None:
+            if start is None or self.is_wide:
                 least_squares = columns @ (weights * endog) / self.whitened.total_weight
                 found = problem.solve(levels[chain], least_squares)
             else:
@@ -125,7 +120,7 @@ class QuantileSolver:
             bases[chain] = ids[found[1]]
 
         split = len(levels) * columns.size > _DENSE_CELLS
-        parallel_map(solve_chain, _chains(levels, split, _NEAR_LEVEL if problem.is_wide else 1))
+        parallel_map(solve_run, chains(levels, split, NEAR_LEVEL if self.is_wide else 1))
         return bases
 
     @cached_property
@@ -153,38 +148,19 @@ class QuantileSolver:
             distinct, ids = self._merged
             return ids[distinct.solve(levels).bases]
         bases = np.empty((len(levels), whitened.rank), dtype=np.int64)
-        scores = ndtri(levels)
-        solve_level = _solve_tilted_level if self.is_tilted else _solve_level
         if start is None:
-            least_squares = solver.least_squares()
+            starts = solver.least_squares()
         else:
             starts = start.coefficients
             starts = whitened.from_original(starts.T).T.copy() if rotated else starts
 
-        def solve_chain(chain: Integers) -> None:
-            points: list[Floats] = []
-            vertex = None
-            for position, k in enumerate(chain):
-                q = float(levels[k])
-                if start is not None:
-                    guess = starts[k]
-                elif position < 2:
-                    guess = solver.shifted(points[-1] if points else least_squares, q)
-                else:
-                    # Coefficients are nearly linear in the level's normal score.
-                    back = max(0, position - 3)
-                    last, earlier = scores[chain[position - 1]], scores[chain[back]]
-                    ahead = min((scores[k] - last) / (last - earlier), 3)
-                    guess = points[-1] + ahead * (points[-1] - points[back])
-                is_near = position and q - levels[chain[position - 1]] <= _NEAR_LEVEL
-                vertex = solve_beside(solver, q, vertex if is_near else None)
-                vertex = vertex or solve_level(solver, q, guess)
-                bases[k] = vertex.ids
-                points.append(vertex.point)
+        def solve_run(chain: Integers) -> None:
+            own = starts if start is None else starts[chain]
+            bases[chain] = solve_chain(solver, levels[chain], own, self.is_tilted)
 
         # Threads share the blocks of a large design, and the levels of a smaller one.
         large = source.n_rows * source.n_columns > 4 * BLOCK_CELLS
-        parallel_map(solve_chain, _chains(levels, split=not large))
+        parallel_map(solve_run, chains(levels, split=not large))
         return bases
 
     def _through(self, bases: Integers, changes: dict[str, Floats]) -> Floats:
@@ -200,41 +176,6 @@ class QuantileSolver:
         return coefficients
 
 
-def _solve_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
-    n_rows = solver.source.n_rows
-    if solver.sparse and n_rows <= _FEW_BANDS * solver.size:
-        return Vertex(*solver.finish(q, solver.scan(guess, q, n_rows), None))
-    scan, step = solver.approach(q, guess)
-    if step is None and n_rows <= _FEW_BANDS * solver.size * (4 if solver.sparse else 1):
-        return Vertex(*solver.finish(q, solver.scan(scan.point, q, n_rows), None))
-    if step is None:
-        solver, guess = restart(solver, q, scan.point)
-        scan, step = solver.approach(q, guess, persist=True)
-    tied = solve_tied(solver, q, scan.point) if step is None else None
-    return tied or Vertex(*solver.finish(q, scan, step))
-
-
-def _solve_tilted_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
-    scan = solver.scan(descend(solver, q, guess), q, solver.size, skip_heap=True)
-    tied = solve_tied(solver, q, scan.point) if scan.width < 0 else None
-    return tied or Vertex(*solver.finish(q, scan, None))
-
-
-def _chains(levels: Floats, split: bool, gap: float = 1) -> list[Integers]:
-    """Return runs of rising levels, each solved from the one before, by position.
-
-    They do not depend on the number of threads, and none spans a step larger than `gap`.
-    """
-    order = levels.argsort()
-    if not split or len(levels) == 1:
-        return [order]
-    runs = np.array_split(order, 2 * -(-len(levels) // (2 * _LEVELS_PER_CHAIN)))
-    if gap == 1:
-        return runs
-    cuts = [1 + np.flatnonzero(np.diff(levels[run]) > gap) for run in runs]
-    return [part for run, at in zip(runs, cuts, strict=True) for part in np.split(run, at)]
-
-
 def gather_rows(whitened: Whitened) -> Floats:
     """Return every row as a column: its orthonormal coordinates, response, weight and id."""
     parts = whitened.source.map(_whole_block, whitened.transform)
@@ -245,8 +186,8 @@ def _whole_block(block: Block, transform: Floats) -> Floats:
     return block.stacked(transform.T @ block.exog.T)
 
 
-def _is_sparse(block: Block) -> bool:
-    return is_sparse(block.exog)
+def _shape_of(block: Block) -> tuple[bool, bool]:
+    return is_sparse(block.exog), is_wide(block.exog)
 
 
 def _replace(block: Block, arrays: dict[str, Floats]) -> dict[str, Floats]:
