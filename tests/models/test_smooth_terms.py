@@ -227,8 +227,10 @@ def test_dutch_centiles_match_gamlss(dataset, r_fixture):
     levels = expected["levels"]
     assert_allclose(result.predict_quantiles(new, levels), expected["quantiles"], rtol=0.015)
     assert_allclose(result.centiles(new).z_score, expected["z"], atol=0.1)
-    # Two standard errors of the share below a quartile.
-    assert_allclose(result.centile_shares(), levels, atol=2 * (0.25 * 0.75 / len(boys)) ** 0.5)
+    # Widening is for new rows. The fitted ones judge the curves without it.
+    fitted = type(result)(result.model, result.fit_options, result.estimates | {"widening": 1.0})
+    assert_allclose(fitted.centile_shares(), levels, atol=0.008)
+    assert 1 < result.widening < 1.01
     assert result.aic == pytest.approx(expected["aic"], abs=10)
     curves = np.array([line.get_ydata() for line in result.plot_centiles().lines])
     assert curves.shape[0] == 7
