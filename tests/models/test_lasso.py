@@ -66,6 +66,15 @@ def test_fits_with_many_slopes_solve_the_linear_program(seed, shape):
     check_random_problem(seed, shape)
 
 
+def test_mostly_zero_counts_with_no_intercept_may_select_nothing():
+    rng = np.random.default_rng(1)
+    exog, y = (rng.random((150, 200)) < 0.3) * 1.0, rng.poisson(0.15, 150) * 1.0
+    found = qt.QuantRegLasso(y, exog, standardize=False).fit(0.5, penalty=0.02).params
+    problem = exog, y, np.ones(150), 0.5, np.full(200, 0.02)
+    assert_allclose(objective(*problem, found.to_numpy()), least_objective(*problem))
+    assert not found.any()
+
+
 @pytest.mark.parametrize(("n", "p"), [(150, 10), (40, 200)])
 def test_without_standardising_it_is_scikit_learns_fit(n, p):
     data = sparse_truth(n, p)

@@ -152,7 +152,7 @@ class Lasso:
         basis = near_basis(self.columns, residuals, np.r_[self.weights, 2 * costs], levels, 0)[1]
         active = np.delete(np.arange(p), basis[basis >= n] - n)
         start = _Vertex(active, basis[basis < n], np.zeros(n), np.zeros(n))
-        return self._solve_columns(q, costs, active, start)
+        return self._solve_columns(q, costs, active, start) if len(active) else self._null_fit(q)
 
     def _solve_columns(self, q: float, costs: Floats, working: Integers, start: _Vertex) -> _Vertex:
         n, m, weights = len(self.endog), len(working), self.weights
