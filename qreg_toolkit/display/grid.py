@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import csv
+import functools
 import io
 import itertools
+import operator
 import re
 import textwrap
 from collections import Counter
@@ -32,6 +34,7 @@ _LATEX_FIT = (
 )
 _BREAKS = r"[^_:,.(]{0,15}[_:,.(]|.{16}"
 _HTML_RULE = "1px solid #999"
+_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 class Grid(SimpleTable):
@@ -69,12 +72,7 @@ class Grid(SimpleTable):
             j < n_labels or not any(isinstance(cell, Number) for cell in column)
             for j, column in enumerate(columns)
         ]
-        # For each column, the characters that its numbers need before and after the point.
-        self._room = [[Counter[str](), Counter[str]()] for _ in columns]
-        for row in self.body:
-            for cell, room in zip(row, self._room, strict=True):
-                for side, characters in enumerate(_sides(cell)):
-                    room[side] |= characters
+        self._padding = [_padding(set(map(_shape, column))) for column in columns]
         self._longest = [max(map(len, column), default=0) for column in columns]
 
     def _spans(self, level: int) -> list[tuple[int, int, str]]:
@@ -89,9 +87,8 @@ class Grid(SimpleTable):
 
     def _blanks(self, cell: str, column: int) -> list[str]:
         """Return the characters whose room, before and after a number, lines it up; else none."""
-        sides = _sides(cell) if self.aligned and not self._flush_left[column] else []
-        lacking = (room - own for room, own in zip(self._room[column], sides, strict=False))
-        return ["".join(sorted(side.elements(), key="-(<0,.)*%".find)) for side in lacking]
+        aligned = self.aligned and not self._flush_left[column]
+        return self._padding[column].get(_shape(cell), []) if aligned else []
 
     def text_lines(self, width: int = 0) -> list[str]:
         """Return the lines between the outer rules, spread to at least `width`."""
@@ -262,10 +259,26 @@ def html_notes(notes: Iterable[str]) -> list[str]:
     return [f"{opening}{escape_html(note)}</p>" for note in notes]
 
 
-def _sides(cell: str) -> list[Counter[str]]:
-    """Count the characters on each side of a number's point; none for text, NaN or an exponent."""
-    found = re.fullmatch(r"(\D*\d[\d,]*)([^e]*)", cell) if isinstance(cell, Number) else None
-    return [Counter(re.sub(r"\d", "0", side)) for side in found.groups()] if found else []
+def _shape(cell: str) -> str:
+    """Return a number with 0 for each digit, and nothing for text."""
+    return cell.translate(_ZEROS) if isinstance(cell, Number) else ""
+
+
+def _padding(shapes: set[str]) -> dict[str, list[str]]:
+    """Return the characters that each of a column's shapes lacks before and after its point.
+
+    Text, NaN and numbers with an exponent are left out.
+    """
+    found = filter(None, (re.fullmatch(r"([^0]*0[0,]*)([^e]*)", shape) for shape in shapes))
+    sides = {match[0]: list(map(Counter, match.groups())) for match in found}
+    room = [functools.reduce(operator.or_, side) for side in zip(*sides.values(), strict=True)]
+    return {
+        shape: [
+            "".join(sorted(lacking.elements(), key="-(<0,.)*%".find))
+            for lacking in map(operator.sub, room, own)
+        ]
+        for shape, own in sides.items()
+    }
 
 
 def _extent(widths: Sequence[int]) -> int:

@@ -70,6 +70,8 @@ def format_percent(share: float) -> str:
 
 def format_value(value: Any, digits: int = DIGITS, *, trim: bool = True) -> str:
     """Write any scalar, or a list of them, on one line."""
+    if isinstance(value, float):  # The commonest, in a long table.
+        return format_number(value, digits, trim=trim)
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     if isinstance(value, Number):
@@ -108,6 +110,8 @@ def one_line(text: Any) -> str:
 
 def text_width(text: str) -> int:
     """Return the number of terminal cells that `text` takes."""
+    if text.isascii():
+        return len(text)
     visible = (character for character in text if not unicodedata.combining(character))
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in visible)
 
