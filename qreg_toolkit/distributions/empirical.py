@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arguments import Floats
+from ..arguments import Floats, Integers
 from ..errors import InputError
 from .base import BLOCK_CELLS, BLOCK_ROWS, Distribution
 from .checks import check_domain, check_weights
@@ -44,8 +44,7 @@ class Empirical(Distribution):
         else:
             weights = check_weights(weights, values.shape[1])
             self._set_rows(values=values, cumulative=weights)
-            order = np.argsort(values, axis=1)
-            values, weights = (np.take_along_axis(a, order, axis=1) for a in (values, weights))
+            values, weights = _sort_together(values, weights)
             # Weights of 0.7 and 0.1 must reach the level 0.8, although their sum falls short of it.
             self._slack = 1 - 4e-15
         cumulative = running_total(weights)
@@ -116,6 +115,23 @@ class Empirical(Distribution):
     def _block_shape(self) -> tuple[int, int]:
         rows = BLOCK_ROWS if self._memo is not None else 4 * BLOCK_CELLS // self.values.shape[1]
         return int(np.clip(rows, 1, BLOCK_ROWS)), BLOCK_CELLS
+
+
+def _sort_together(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Sort each row of values, and put its weights in the same order."""
+    # Each value carries its place in its last bits, for argsort is slow on ties, as among counts.
+    width = values.shape[1]
+    last_bits = (1 << width.bit_length()) - 1
+    keys = (values - values.min()).view(np.int64) & ~last_bits | np.arange(width)
+    keys.sort(axis=1)
+
+    def arranged(table: Floats, order: Integers) -> Floats:
+        return table.take(order + np.arange(0, table.size, width)[:, None])
+
+    ordered = arranged(values, order := keys & last_bits)
+    if (ordered[:, 1:] < ordered[:, :-1]).any():  # Some differ in those bits alone.
+        ordered = arranged(values, order := np.argsort(values, axis=1))
+    return ordered, arranged(weights, order)
 
 
 def _grouped(values: Floats, weights: Floats) -> Rule:

@@ -36,6 +36,13 @@ def test_a_weight_of_two_is_a_repeated_value(atoms, twice_y):
     assert_allclose(law.crps(y), pairwise_crps(repeated, y), atol=1e-14)
 
 
+def test_weighted_values_that_differ_in_their_last_bits_are_put_in_order():
+    close = 1 + np.array([3.0, 0, 2, 1]) * 2.0**-52
+    law = d.Empirical([[*close, 0], [5, -1, 0, -1, -7]], [4, 1, 3, 2, 10])
+    assert_allclose(law[0].cdf(close), [1, 0.55, 0.8, 0.65])
+    assert_allclose(law[1].cdf([-7, -1, 0, 5]), [0.5, 0.65, 0.8, 1])
+
+
 def test_grid_passes_through_its_sorted_quantiles():
     law = d.QuantileGrid([0.75, 0.25, 0.5], [[1, 4, 2], [0, 10, 20]])
     assert_allclose(law.quantile([0.25, 0.375, 0.5, 0.75]), [[1, 1.5, 2, 4], [0, 5, 10, 20]])

@@ -321,9 +321,10 @@ def test_bad_input_is_refused(formula, options, message):
         qt.local(formula, DATA, **options)
 
 
-def test_repeated_queries_each_get_their_own_argument():
-    data = DATA.assign(x=DATA.x.round(), z=np.sign(DATA.z))
-    law = qt.local("y ~ x + z", data, k=5).fit().get_distribution()
+@pytest.mark.parametrize("decimals", [0, 1, 2])
+def test_repeated_queries_each_get_their_own_argument(decimals):
+    data = DATA.assign(x=DATA.x.round(decimals), z=np.sign(DATA.z))
+    law = qt.local("y ~ x + z", data, k=1).fit().get_distribution()
     ranks = data.groupby(["x", "z"]).y.rank(pct=True)
     assert_allclose(law.cdf(np.array([data.y, 0 * data.y])), [ranks, 0 * ranks])
 

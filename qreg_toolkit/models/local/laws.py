@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ...arguments import Floats, Integers
 from ...distributions import Blockwise, Distribution, Empirical
-from ...distributions.base import columns
 from ...distributions.quadrature import Rule
 from ...solvers.neighbours import Batch, Neighbours, Places, SortedRows, Window
-
-# Queries that repeat this often, as with discrete predictors, share one distribution.
-MANY_REPEATS = 10
 
 
 class SlidingWindows(Distribution):
@@ -96,11 +93,9 @@ class Neighbourhoods(Blockwise):
             values[cells], weights[cells] = self.y[batch.rows], batch.weights
         return Empirical(values, weights)
 
-    def _apply(
-        self, work: Callable[[Distribution, Any], Any], n_lines: int, shared: bool = False
-    ) -> Floats:
-        """Work batch by batch; if all rows share the question, once for each different query."""
-        queries, inverse = self._queries().distinct() if shared else (self._queries(), slice(None))
+    def _apply(self, work: Callable[[Distribution, Any], Any], n_lines: int) -> Floats:
+        """Put a question that all rows share, once for each different query."""
+        queries, inverse = self._queries().distinct()
 
         def answer(batch: Batch) -> Floats:
             with np.errstate(all="ignore"):
@@ -110,22 +105,23 @@ class Neighbourhoods(Blockwise):
         return self.neighbours.map(answer, queries, self.window, (n_lines,))[inverse].T
 
     def _guarded(self, method: str, values: Floats) -> Floats:
-        def work(part: Distribution, rows: Any) -> Floats:
-            return part._guarded(method, columns(values, rows))
-
+        """Give each different query one distribution, and the values of its rows as extra lines."""
         if values.shape[-1] == 1:
-            return self._apply(work, len(values), shared=True)
+            return super()._guarded(method, values)
         queries, inverse = self._queries().distinct()
-        if len(queries) * MANY_REPEATS > len(self):
-            return self._apply(work, len(values))
-        answers = np.empty(values.shape)
-        sharers = np.split(np.argsort(inverse), np.cumsum(np.bincount(inverse)))
-        for batch in self.neighbours.batches(queries, self.window, slice(0, len(queries))):
-            laws = self._empirical(batch)
-            for i, rows in enumerate(sharers[query] for query in batch.queries):
-                lines = laws[i]._guarded(method, values[:, rows].reshape(-1, 1))
-                answers[:, rows] = lines.reshape(len(values), -1)
-        return answers
+        sharers, counts = np.argsort(inverse), np.bincount(inverse)
+        firsts, answers = np.cumsum(counts) - counts, np.full(values.shape, np.nan)
+        by_count = np.argsort(counts, kind="stable")
 
-    def _of_rows(self, method: str) -> Floats:
-        return self._apply(lambda part, _: getattr(part, method)(), 1, shared=True)[0]
+        def answer(batch: Batch) -> None:
+            laws, asked = self._empirical(batch), by_count[batch.queries]
+            ends = np.flatnonzero(np.diff(counts[asked], prepend=0, append=0))
+            for start, stop in pairwise(ends):
+                rows = sharers[firsts[asked[start:stop]] + np.arange(counts[asked[start]])[:, None]]
+                lines = values[:, rows].reshape(-1, stop - start)
+                with np.errstate(all="ignore"):
+                    lines = laws._take(slice(start, stop))._guarded(method, lines)
+                answers[:, rows] = lines.reshape(len(values), *rows.shape)
+
+        self.neighbours.visit(answer, queries[by_count], self.window)
+        return answers

@@ -16,20 +16,22 @@ def batch_quantiles(
 
     `levels` must increase, and so do the answers, which are sorted where the planes cross.
     """
-    answers = np.empty((len(batch.rows), len(levels)))
-    fits = zip(y[batch.rows], batch.weights, *design, strict=True)
-    for i, (values, weights, columns, at) in enumerate(fits):
-        if not weights.all():
+    responses, totals = y[batch.rows], batch.weights.sum(axis=1)
+    starts = np.einsum("ijk,ik->ij", design[0], batch.weights * responses) / totals[:, None]
+    whole = batch.weights.all(axis=1) & design[0].any(axis=2).all(axis=1)
+    answers = np.empty((len(responses), len(levels)))
+    through = np.full((starts.shape[1], *answers.shape), np.nan)
+    fits = zip(responses, batch.weights, *design, starts, totals, strict=True)
+    for i, (values, weights, columns, at, start, total) in enumerate(fits):
+        if not whole[i]:
             used = weights > 0
             values, weights, columns = values[used], weights[used], columns.compress(used, axis=1)
-        if not (varied := columns.any(axis=1)).all():
-            columns, at = columns[varied], at[varied]
-        total = weights.sum()
+            if not (varied := columns.any(axis=1)).all():
+                columns, at, start = columns[varied], at[varied], start[varied]
         problem = DenseProblem(columns, values, weights, np.zeros(len(at)), 4e-15 * total)
-        found = problem.solve(levels, columns @ (weights * values) / total)
-        if found is None:
+        if (found := problem.solve(levels, start)) is None:
             raise uncertified(levels[0])
-        # A level plane through tied responses, as of counts, gives that very value.
-        through = values[found[1]]
-        answers[i] = np.where((through == through[:, :1]).all(axis=1), through[:, 0], found[0] @ at)
-    return np.sort(answers, axis=1)
+        answers[i], through[: len(at), i] = found[0] @ at, values[found[1].T]
+    # A level plane through tied responses, as of counts, gives that very value.
+    level = np.fmin.reduce(through) == np.fmax.reduce(through)
+    return np.sort(np.where(level, through[0], answers), axis=1)

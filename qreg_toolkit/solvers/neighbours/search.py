@@ -65,14 +65,24 @@ class Neighbours:
     ) -> Floats:
         """Stack `function`'s answers, each of this `shape`, with NaN for an empty window."""
         answers = np.full((len(queries), *shape), np.nan)
+
+        def answer(batch: Batch) -> None:
+            answers[batch.queries] = function(batch)
+
+        self.visit(answer, queries, window, chunk)
+        return answers
+
+    def visit(
+        self, function: Callable[[Batch], None], queries: Places, window: Window, chunk: int = 512
+    ) -> None:
+        """Call `function` on every batch, sharing chunks of the queries among threads."""
         self.index  # noqa: B018  (built once, before the threads need it)
 
-        def answer(part: slice) -> None:
+        def work(part: slice) -> None:
             for batch in self.batches(queries, window, part):
-                answers[batch.queries] = function(batch)
+                function(batch)
 
-        parallel_map(answer, row_slices(len(queries), chunk))
-        return answers
+        parallel_map(work, row_slices(len(queries), chunk))
 
     def filled(self, queries: Places, window: Window) -> Booleans:
         """Say which queries have a neighbour of positive weight; the nearest one settles it."""
