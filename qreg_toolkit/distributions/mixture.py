@@ -106,7 +106,11 @@ class Mixture(Distribution):
         quantiles = self._ask("_ppf", u)
         low, high = self._range(quantiles)
         if self._whole_numbers:
-            return first_count(self._cdf, u, low, high)
+            if (unsettled := low < high).any():
+                cells, levels = self._cells(u, unsettled)
+                ends = low[unsettled][None], high[unsettled][None]
+                high[unsettled] = first_count(cells._cdf, levels[None], *ends)[0]
+            return high
         if self.support_kind == "continuous":
             return newton(self, u, self._average(quantiles), low, high, log_scale=False)
         if self.components._atom_at_zero:

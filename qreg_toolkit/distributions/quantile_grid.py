@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -95,17 +96,6 @@ class QuantileGrid(Distribution):
         )
         return low, high
 
-    def _segment(self, count: Integers) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return the first value, rise, first level and width of the piece after `count` knots."""
-        left = np.clip(count - 1, 0, len(self.levels) - 2)
-        low = pick(self.quantiles, left)
-        return (
-            low,
-            pick(self.quantiles, left + 1) - low,
-            self.levels[left],
-            np.diff(self.levels)[left],
-        )
-
     def _tail_score(self, y: Floats, count: Integers) -> Floats:
         """Return the normal score of a value beyond the grid."""
         lower, upper = (
@@ -115,11 +105,10 @@ class QuantileGrid(Distribution):
         return np.where(count == 0, lower, upper)
 
     def _level(self, y: Floats, count: Integers, sign: int = 1) -> Floats:
-        low, rise, level, width = self._segment(count)
-        inside = level + width * np.clip((y - low) / rise, 0, 1)
-        answer = inside if sign > 0 else 1 - inside
-        outside = count % len(self.levels) == 0
-        answer[outside] = special.ndtr(sign * self._tail_score(y, count)[outside])
+        """Return F(y), or 1 − F(y) if `sign` is −1, given how many quantiles y has passed."""
+        answer, slopes = spread(y, count.shape[1]), np.array([self.lower_slope, self.upper_slope])
+        grid = np.ascontiguousarray(self.quantiles)
+        _find_levels(self.levels, self.scores, grid, slopes, count, sign, answer)
         return answer
 
     def _cdf(self, y: Floats) -> Floats:
@@ -139,7 +128,9 @@ class QuantileGrid(Distribution):
 
     def _log_likelihood(self, y: Floats) -> Floats:
         count = count_up_to(self.quantiles, y + self.tie)
-        _, rise, _, width = self._segment(count)
+        left = np.clip(count - 1, 0, len(self.levels) - 2)
+        rise = pick(self.quantiles, left + 1) - pick(self.quantiles, left)
+        width = np.diff(self.levels)[left]
         slope = np.where(count == 0, self.lower_slope, self.upper_slope)
         tail = -(self._tail_score(y, count) ** 2) / 2 - LOG_ROOT_TWO_PI - np.log(slope)
         tail = np.where(slope > 0, tail, -np.inf)
@@ -260,6 +251,32 @@ def _join_by_lines(levels: Floats, grid: Floats, values: Floats) -> None:
             share = max(u - levels[left], 0.0) / (levels[left + 1] - levels[left])
             low, high = row[left], row[left + 1]
             values[line, i] = high if share >= 1 else min(low + share * (high - low), high)
+
+
+@kernel
+def _find_levels(
+    levels: Floats,
+    scores: Floats,
+    grid: Floats,
+    slopes: Floats,
+    counts: Integers,
+    sign: int,
+    values: Floats,
+) -> None:
+    """Replace each of (k × rows) values by the probability below it, or above it."""
+    for i in range(values.shape[1]):
+        row = i if grid.shape[0] > 1 else 0
+        for line in range(values.shape[0]):
+            y, j = values[line, i], counts[line, i]
+            if 0 < j < len(levels):
+                share = min(max((y - grid[row, j - 1]) / (grid[row, j] - grid[row, j - 1]), 0), 1)
+                level = levels[j - 1] + (levels[j] - levels[j - 1]) * share
+                values[line, i] = level if sign > 0 else 1 - level
+                continue
+            side, end = (1, -1) if j else (-1, 0)
+            slope, beyond = slopes[end, row], max(side * (y - grid[row, end]), 0.0)
+            score = scores[end] + side * (beyond / slope if slope > 0 else np.inf)
+            values[line, i] = math.erfc(-sign * score * 0.5**0.5) / 2
 
 
 @kernel
