@@ -14,7 +14,8 @@ import numpy as np
 
 from ..arguments import Floats
 from ..errors import EstimationError
-from ..solvers.gram import quadratic_forms
+from ..solvers.blocks import Block
+from ..solvers.gram import quadratic_forms, weighted_gram
 
 COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 # Nearer to 1 than this, a leverage is 1 but for rounding.
@@ -40,9 +41,10 @@ class ScoreSums:
     @classmethod
     def of(cls, scores: Floats, groups: Any = None, counts: Floats | None = None) -> Self:
         """Sum `scores` (rows × k), where each row stands for `counts` copies of itself."""
-        counted = scores if counts is None else scores * counts[:, None]
         if groups is None:
-            return cls(outer=counted.T @ scores)
+            block = Block(np.ascontiguousarray(scores.T), {}, 0, len(scores))
+            return cls(outer=weighted_gram(block, counts))
+        counted = scores if counts is None else scores * counts[:, None]
         return cls(clusters=(sum_by_cluster(counted, groups),))
 
     def __add__(self, other: ScoreSums) -> ScoreSums:
@@ -54,7 +56,11 @@ class ScoreSums:
         labels, sums = zip(*self.clusters, strict=True)
         if len(sums) == 1:
             return sums[0]
-        return sum_by_cluster(np.concatenate(sums), np.concatenate(labels))[1]
+        known = np.unique(np.concatenate(labels))
+        totals = np.zeros((len(known), sums[0].shape[1]))
+        for own, part in self.clusters:
+            totals[known.searchsorted(own)] += part
+        return totals
 
     @property
     def n_clusters(self) -> int | None:

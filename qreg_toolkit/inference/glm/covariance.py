@@ -13,7 +13,7 @@ from ...solvers.glm import Family
 from ...solvers.glm.newton import solve_semidefinite
 from ...solvers.glm.passes import Problem, row_terms, with_shape
 from ...solvers.smooth.reml import bias_meat
-from ..sandwich import ScoreSums, leverage_factors, leverages
+from ..sandwich import ScoreSums, leverage_factors
 
 
 class Information(NamedTuple):
@@ -52,12 +52,15 @@ def sandwich(found: Information, cov_type: str, n_obs: float) -> tuple[Floats, i
     """Return a robust covariance of the whitened coefficients, and the number of clusters."""
     problem, rank = found.problem, found.problem.rank
     transform = problem.transform
-    inverse_gram = None
+    root = None
     if cov_type in ("HC2", "HC3"):
         penalty = 0.0 if problem.penalty is None else problem.penalty
         inverse_gram = solve_semidefinite(found.fisher[:rank, :rank] + penalty, np.eye(rank))
+        # In these coordinates a leverage is a squared length, which takes one product to find.
+        values, vectors = np.linalg.eigh(inverse_gram)
+        root = transform @ (vectors * np.sqrt(np.maximum(values, 0)))
     sums = total(
-        problem.source, _sum_scores, problem.family, transform, found.gamma, cov_type, inverse_gram
+        problem.source, _sum_scores, problem.family, transform, found.gamma, cov_type, root
     )
     side = found.bread[:rank] @ (with_shape(transform) if problem.family.free else transform).T
     covariance = side @ sums.meat() @ side.T
@@ -83,17 +86,17 @@ def _sum_scores(
     transform: Floats,
     gamma: Floats,
     cov_type: str,
-    inverse_gram: Floats | None,
+    root: Floats | None,
 ) -> ScoreSums:
-    curvature = None if inverse_gram is None else "expected"
+    curvature = None if root is None else "expected"
     terms = row_terms(block, family, transform @ gamma, curvature)  # type: ignore[arg-type]
     scores = block.exog * terms.score[:, None]
     if family.has_shape:
         scores = np.vstack([scores.T, terms.shape_score]).T
     sampling = block.get("sampling_weights", 1.0)
-    if inverse_gram is not None:
-        whitened = (transform.T @ block.exog.T).T
-        leverage = leverages(whitened, inverse_gram, terms.curvature * sampling)
+    if root is not None:
+        whitened = root.T @ block.exog.T
+        leverage = np.einsum("ji,ji->i", whitened, whitened) * terms.curvature * sampling
         scores *= leverage_factors(leverage, cov_type)[:, None]
     groups = block["groups"] if cov_type == "cluster" else None
     if "sampling_weights" in block.arrays:
