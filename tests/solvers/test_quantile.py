@@ -124,6 +124,21 @@ def test_repeated_rows_are_merged_across_blocks(monkeypatch, shift, colliding):
         np.testing.assert_allclose(exog[rows] @ coefficients, endog[rows], atol=1e-8)
 
 
+@pytest.mark.parametrize("weight", [0.1, 1 / 3, 0.7, 1.1])
+@pytest.mark.parametrize("counts", [(5, 2, 3), (2, 3, 5)])
+def test_equal_weights_leave_repeated_rows_their_lowest_median(counts, weight):
+    endog = np.tile(np.repeat([0.0, 1.0, 2.0], counts), 4000)
+    found = solve(np.ones((len(endog), 1)), endog, 0.5, np.full(len(endog), weight))
+    assert found == np.quantile(endog, 0.5, method="inverted_cdf")
+
+
+def test_optima_that_tie_to_within_rounding_do_not_send_the_pivots_in_circles():
+    exog = np.c_[np.ones(12), np.eye(4)[np.arange(12) // 3, 1:]]
+    endog, shares = np.tile([0.0, 1.0, 2.0], 4), np.tile([0.5, 0.2, 0.3], 4)
+    for errors in 1e-14 * np.random.default_rng(0).normal(size=(500, 12)):
+        assert set(exog @ solve(exog, endog, 0.5, shares * (1 + errors))) <= {0, 1}
+
+
 @pytest.mark.parametrize("n", [500, 60_000])
 def test_the_median_of_counts_is_a_whole_number(n):
     rng = np.random.default_rng(1)

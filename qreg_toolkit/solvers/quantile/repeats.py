@@ -59,8 +59,11 @@ def _merge(rows: Floats) -> Floats:
     equal = np.ones(len(codes), np.bool_)
     for values in rows[:-2]:
         equal &= values == values[kept][codes]
-    merged = rows[:, kept]
-    merged[-2] = np.bincount(codes, rows[-2] * equal)
+    merged, weights = rows[:, kept], rows[-2] * equal
+    # The drift of a long sum would choose among tied optima. Leading digits add up exactly.
+    whole = weights.sum()
+    leading = (weights + whole) - whole
+    merged[-2] = np.bincount(codes, leading) + np.bincount(codes, weights - leading)
     return np.concatenate([merged, rows[:, ~equal]], axis=1)
 
 

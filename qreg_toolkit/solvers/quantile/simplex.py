@@ -272,6 +272,7 @@ def _choose_edge(
     """Return the place, sign, slope and length of the edge to follow; FREE if there is none.
 
     Free places go first, then the steepest descent, then level edges that lower ``low @ point``.
+    A descent is twice as steep as any level edge, so that rounding cannot call the way back level.
     """
     chosen, best = (FREE, 0.0, 0.0, 0.0), (0, 0.0)
     for j in range(len(basis)):
@@ -285,7 +286,7 @@ def _choose_edge(
             steepness = -slope / length
             if basis[j] == FREE:
                 rank = 3
-            elif steepness > flat:
+            elif steepness > 2 * flat:
                 rank = 2
             elif steepness >= -flat and sign * _dot(edges, j, low) < -1e-11 * length:
                 rank = 1
