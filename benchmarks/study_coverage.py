@@ -164,6 +164,59 @@ def wrong_lines(replications: int) -> Iterator[list[Any]]:
             yield [name, n, str(q), *shares]
 
 
+def counts(rng: np.random.Generator, n: int) -> Any:
+    x = rng.integers(4, size=n)
+    return qt.QuantReg(rng.poisson(1.5 + x), with_constant(x))
+
+
+def ratings(rng: np.random.Generator, n: int) -> Any:
+    group = rng.choice(3, n, p=[0.5, 0.2, 0.3])
+    y = np.clip(np.round(rng.normal(np.array([3.3, 2.6, 3.6])[group])), 1, 5)
+    return qt.QuantReg(y, with_constant(np.c_[group == 1, group == 2]))
+
+
+def two_factors(rng: np.random.Generator, n: int) -> Any:
+    a, b = rng.integers(5, size=n), rng.integers(4, size=n)
+    dummies = np.c_[np.eye(5)[a, 1:], np.eye(4)[b, 1:]]
+    return qt.QuantReg(rng.poisson(2 + 0.35 * a + 0.25 * b), with_constant(dummies))
+
+
+def rounded(step: float, rng: np.random.Generator, n: int) -> Any:
+    x = rng.integers(2, size=n)
+    return qt.QuantReg(step * np.round(rng.normal(0.13 + 0.4 * x) / step), with_constant(x))
+
+
+def ties(replications: int) -> Iterator[list[Any]]:
+    """The truth is the fit to two million rows."""
+    designs: list[tuple[str, Callable[..., Any], int]] = [
+        ("Poisson, x in 0 to 3", counts, 500),
+        ("ratings of 1 to 5, three groups", ratings, 500),
+        ("Poisson, two factors", two_factors, 1000),
+        ("Poisson, two factors", two_factors, 5000),
+        ("two groups, rounded to sd / 2", functools.partial(rounded, 0.5), 500),
+        ("two groups, rounded to sd / 20", functools.partial(rounded, 0.05), 500),
+    ]
+    for seed, (name, design, n) in enumerate(designs):
+        rng, found = np.random.default_rng([2032, seed]), []
+        slopes = design(rng, 2_000_000).fit(LEVELS).params.to_numpy()[1]
+        for _ in range(replications):
+            model = design(rng, n)
+            fits = model.fit(LEVELS), model.fit(LEVELS, cov_type="boot", n_boot=50)
+            found.append([*(100 * covers(fit, slopes) for fit in fits), fits[0].bse.iloc[1]])
+        for q, (*shares, error) in zip(LEVELS, np.mean(found, axis=0).T, strict=True):
+            yield [name, n, str(q), *shares, f"{error:.2f}"]
+
+
+def many_restrictions(replications: int) -> Iterator[list[Any]]:
+    for n, count in ((300, 5), (300, 40), (1000, 20)):
+        rng, found = np.random.default_rng([2033, n, count]), []
+        for _ in range(replications):
+            endog, exog = rng.normal(size=n), with_constant(rng.normal(size=(n, count)))
+            model, slopes = qt.QuantReg(endog, exog), np.eye(count + 1)[1:]
+            found.append([model.fit(q).wald_test(slopes).pvalue < 0.05 for q in LEVELS])
+        yield [n, count, *100 * np.mean(found, axis=0)]
+
+
 def equal_slopes(replications: int) -> Iterator[list[Any]]:
     for n, (count, levels) in product(SIZES, [(1, [0.1, 0.5, 0.9]), (3, [0.25, 0.5, 0.75])]):
         rng, found = np.random.default_rng([2029, n, count]), []
@@ -204,6 +257,10 @@ def main(replications: int = 2000) -> None:
     show("Coverage at n = 300, %", ["Design", "q", *METHODS[:2]], harder_designs(replications))
     headings = ["Design", "n", "q", *METHODS, "boot"]
     show("Coverage under a wrong model, %", headings, wrong_lines(replications // 4))
+    headings = ["Design", "n", "q", "adaptive", "boot", "Mean error"]
+    show("Coverage with ties, %", headings, ties(replications // 8))
+    headings = ["n", "Slopes", *(f"q = {q}" for q in LEVELS)]
+    show("Size of the 5% test of no slopes, %", headings, many_restrictions(replications // 4))
     headings = ["n", "Slopes", "Levels", *METHODS[:2]]
     show("Size of the 5% equal-slopes test, %", headings, equal_slopes(replications))
     headings = ["Design", "Clusters", "q", "cluster", "cluster_ker", "adaptive"]

@@ -15,6 +15,7 @@ from .adaptive import adaptive_parts
 from .covariance import ProcessCovariance, no_errors
 from .densities import common_density, difference_quotient, gaussian_kernel, uniform_kernel
 from .rows import Process, residuals
+from .steps import with_steps
 
 FIXED_RULES = {
     "nid": difference_quotient,
@@ -118,36 +119,46 @@ def _variance_shares(block: Block, loadings: Floats) -> ScoreSums:
     return ScoreSums.of(influences.T**2, block["groups"])
 
 
-def estimate(process: Process, cov_type: str) -> Sandwich | ClusterSandwich:
+def estimate(process: Process, cov_type: str) -> ProcessCovariance:
     """Return the covariance that `cov_type` names."""
-    levels = process.levels
     if cov_type in FIXED_RULES:
-        hessians = FIXED_RULES[cov_type](process)
-        reason = (
-            f"cov_type={cov_type!r} finds no density there for some coefficient, as happens with "
-            "tied responses, a rare category or few rows beyond the level. Try the default."
-        )
+        return classical(process, cov_type)
+    levels, (hessians, meats, heaps) = process.levels, adaptive_parts(process)
+    reason = "the fits at all levels around it coincide, as happens with tied responses."
+    failures, breads = _invert(levels, hessians, reason)
+    found: ProcessCovariance
+    if cov_type == "cluster":
+        found = ClusterSandwich(levels, failures, breads, process, *balanced_scores(process))
     else:
-        hessians, meats = adaptive_parts(process)
-        reason = "the fits at all levels around it coincide, as happens with tied responses."
+        # Each level's own meat goes into its bread. The levels keep the correlation that the model
+        # implies, which is steadier than a count of the few rows between neighbouring fits.
+        root = np.linalg.cholesky(process.score_gram)
+        inverse = np.linalg.inv(root)
+        values, vectors = np.linalg.eigh(inverse @ meats @ inverse.T)
+        halves = root @ (vectors * np.sqrt(np.abs(values))[:, None]) @ _flipped(vectors)
+        found = Sandwich(levels, failures, breads @ halves, np.eye(len(root)))
+    return with_steps(found, process, hessians, heaps)
+
+
+def classical(process: Process, cov_type: str) -> Sandwich | ClusterSandwich:
+    """Return the covariance by one of the `FIXED_RULES`."""
+    reason = (
+        f"cov_type={cov_type!r} finds no density there for some coefficient, as happens with "
+        "tied responses, a rare category or few rows beyond the level. Try the default."
+    )
+    levels = process.levels
+    failures, breads = _invert(levels, FIXED_RULES[cov_type](process), reason)
+    if cov_type == "cluster_ker":
+        return ClusterSandwich(levels, failures, breads, process, levels, np.zeros_like(breads))
+    return Sandwich(levels, failures, breads, process.score_gram)
+
+
+def _invert(levels: Floats, hessians: Floats, reason: str) -> tuple[dict[int, str], Floats]:
     values, vectors = np.linalg.eigh(hessians)
     singular = ~(values[:, 0] > 1e-13 * values[:, -1])
     values[singular] = np.inf
-    breads = vectors / values[:, None] @ _flipped(vectors)
     failures = {int(k): no_errors(levels[k], reason) for k in np.flatnonzero(singular)}
-    if cov_type == "cluster":
-        return ClusterSandwich(levels, failures, breads, process, *balanced_scores(process))
-    if cov_type == "cluster_ker":
-        return ClusterSandwich(levels, failures, breads, process, levels, np.zeros_like(breads))
-    if cov_type in FIXED_RULES:
-        return Sandwich(levels, failures, breads, process.score_gram)
-    # Each level's own meat goes into its bread. The levels keep the correlation that the model
-    # implies, which is steadier than a count of the few rows between neighbouring fits.
-    root = np.linalg.cholesky(process.score_gram)
-    inverse = np.linalg.inv(root)
-    values, vectors = np.linalg.eigh(inverse @ meats @ inverse.T)
-    halves = root @ (vectors * np.sqrt(np.abs(values))[:, None]) @ _flipped(vectors)
-    return Sandwich(levels, failures, breads @ halves, np.eye(len(root)))
+    return failures, vectors / values[:, None] @ _flipped(vectors)
 
 
 def _flipped(matrices: Floats) -> Floats:

@@ -23,7 +23,7 @@ def smooth_sandwich(
     process: Process, curves: Sequence[Curve], penalties: Floats, clustered: bool
 ) -> Sandwich | ClusterSandwich:
     """Return the covariance, given levels × curves penalties on the original coefficients."""
-    levels, (hessians, meats) = process.levels, adaptive_parts(process, penalised=True)
+    levels, (hessians, meats, _) = process.levels, adaptive_parts(process, penalised=True)
     curves = [curve.on(process.whitened.to_original) for curve in curves]
     breads, biases, failures = np.zeros_like(hessians), np.zeros_like(hessians), {}
     for k, (q, hessian) in enumerate(zip(levels, hessians, strict=True)):

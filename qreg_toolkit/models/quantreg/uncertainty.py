@@ -206,7 +206,7 @@ class QuantileUncertainty(QuantileCoefficients):
         with single_threaded_blas():
             breads: Any = np.linalg.inv([process.score_gram] * len(self.levels))
             if method == "rank_nid":
-                local = sandwich.estimate(process, "nid")
+                local = sandwich.classical(process, "nid")
                 local.require(range(len(self.levels)))
                 breads = local.breads
             return rank_limits(process, breads, alpha)

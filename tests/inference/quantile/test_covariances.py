@@ -315,3 +315,70 @@ def test_summary_notes_a_formula_that_misses_a_pattern():
     assert noted("bent ~ x")
     assert noted("bent ~ x", groups="cluster", weights="w")
     assert not any(map(noted, ["y ~ x", "bent ~ s(x)", "bent ~ 1", "count ~ I(x > 1)"]))
+
+
+def test_a_joint_test_of_many_slopes_keeps_its_size():
+    rng, slopes, rejections = np.random.default_rng(6), np.eye(31)[1:], []
+    for _ in range(60):
+        model = qt.QuantReg(rng.normal(size=300), np.c_[np.ones(300), rng.normal(size=(300, 30))])
+        rejections += [model.fit(q).wald_test(slopes).pvalue < 0.05 for q in (0.5, 0.9)]
+    assert np.mean(rejections) < 0.08
+
+
+def test_a_category_with_no_row_beyond_the_fit_keeps_its_error():
+    """The fit passes through the lowest of nine rows, whose spread is that of a normal minimum."""
+    rng, exog = np.random.default_rng(7), np.c_[np.ones(500), np.arange(500) < 9]
+    errors = [qt.QuantReg(rng.normal(size=500), exog).fit(0.1).bse.iloc[1] for _ in range(100)]
+    assert np.median(errors) > 0.95 * rng.normal(size=(10_000, 9)).min(axis=1).std()
+
+
+def rated(n, seed):
+    """Ratings in three groups. The medians, 3, 4 and 2, are each close to the next rating."""
+    rng = np.random.default_rng(seed)
+    group = rng.choice(3, n, p=[0.6, 0.35, 0.05])
+    y = np.round(rng.normal(np.array([3.2, 3.55, 2.4])[group]))
+    return pd.DataFrame({"y": y, "group": list(np.array(list("abc"))[group])})
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(600) // 5], ids=["rows", "clusters"])
+def test_default_intervals_cover_where_tied_responses_make_the_fit_jump(groups):
+    fits = (qt.quantreg("y ~ group", rated(600, seed), groups=groups).fit() for seed in range(100))
+    hits = [
+        (low <= [3, 1, -1]) & (high >= [3, 1, -1])
+        for low, high in (fit.conf_int().to_numpy().T for fit in fits)
+    ]
+    assert np.mean(hits, axis=0).min() >= 0.93
+
+
+def test_default_intervals_cover_the_slope_of_small_counts():
+    """The truth is the fit to the Poisson probabilities themselves, by a linear program."""
+    x, y = (grid.ravel() for grid in np.mgrid[:4, :25])
+    chances, rng = stats.poisson.pmf(y, 0.6 + 1.15 * x), np.random.default_rng(8)
+    for q in (0.5, 0.9):
+        bounds = np.outer(chances, [q - 1, q])
+        dual = optimize.linprog(-y, A_eq=[np.ones(100), x], b_eq=[0, 0], bounds=bounds)
+        slope, hits = -dual.eqlin.marginals[1], []
+        for column in rng.integers(4, size=(100, 500)):
+            model = qt.QuantReg(rng.poisson(0.6 + 1.15 * column), np.c_[np.ones(500), column])
+            low, high = model.fit(q).conf_int().iloc[1]
+            hits.append(low <= slope <= high)
+        assert np.mean(hits) >= 0.9
+
+
+def test_ties_widen_errors_only_by_a_step_that_is_near():
+    """Rounding to 0.1, which is about one standard error, less than doubles the errors."""
+    ratios = []
+    for seed in range(20):
+        data = fanned(2000, seed).assign(x=lambda frame: frame.x.round())
+        exact, rounded = (qt.quantreg("y ~ x", d).fit([0.5, 0.9]) for d in (data, data.round(1)))
+        ratios.append(rounded.bse / exact.bse)
+    assert np.median(ratios, axis=0).max() < 2
+    assert qt.quantreg("y ~ group", rated(200_000, 0)).fit().bse.max() < 0.1
+
+
+def test_errors_among_ties_ignore_units_shifts_and_the_order_of_rows():
+    data = fanned(601).assign(x=lambda frame: (2 * frame.x).round(), y=lambda frame: frame.y // 2)
+    moved = data.assign(x=(data.x + 2000) * 1e4, y=data.y * 1e-6, w=data.w * 1e5)[::-1]
+    fit = fitted(data, {})
+    np.testing.assert_allclose(fitted(moved, {}).bse.loc["x"], fit.bse.loc["x"] * 1e-10, rtol=1e-6)
+    np.testing.assert_allclose(np.diag(fit.cov_params()), fit.tidy().std_error ** 2)
