@@ -217,9 +217,13 @@ class MeanVarianceResults(Results, SmoothTerms):
 
     @property
     def resid_standardized(self) -> pd.Series:
-        """Residuals over their scale: out of fold, or corrected for leverage, in a staged fit."""
+        """Residuals over their fitted scale, which `widening` does not touch.
+
+        In a staged fit they are out of fold, or corrected for leverage.
+        """
         if self._errors_name == "box-cox":
-            return self.quantile_residuals().rename(None)
+            fitted = type(self)(self.model, self.fit_options, {**self.estimates, "widening": 1.0})
+            return fitted.quantile_residuals().rename(None)
         errors, credit = self._standardised
         return pd.Series(np.where(credit > 0, errors, np.nan), index=self.sample.rows.index)
 

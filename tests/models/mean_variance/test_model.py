@@ -329,6 +329,7 @@ def test_curves_through_few_rows_give_bands_that_cover(errors, iterate):
         shares.append(data.y[60:].between(*result.predict_interval(data[60:]).to_numpy().T).mean())
     assert np.mean(shares) == pytest.approx(0.9, abs=0.025)
     assert "Scale widened by" in str(result.summary())
+    assert result.resid_standardized.std() == pytest.approx(1, abs=0.05)
 
 
 def test_lines_are_not_widened_and_a_note_says_when_that_matters():
