@@ -132,6 +132,15 @@ def test_equal_weights_leave_repeated_rows_their_lowest_median(counts, weight):
     assert found == np.quantile(endog, 0.5, method="inverted_cdf")
 
 
+def test_two_factors_with_few_rows_give_one_fit_in_any_order():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        first, second = np.eye(90)[rng.integers(90, size=(2, 240)), 1:]
+        exog, endog = np.c_[np.ones(240), first, second], rng.normal(size=240).round(1)
+        flipped = solve(exog[::-1], endog[::-1], 0.5)
+        np.testing.assert_allclose(flipped, solve(exog, endog, 0.5), atol=1e-9)
+
+
 def test_optima_that_tie_to_within_rounding_do_not_send_the_pivots_in_circles():
     exog = np.c_[np.ones(12), np.eye(4)[np.arange(12) // 3, 1:]]
     endog, shares = np.tile([0.0, 1.0, 2.0], 4), np.tile([0.5, 0.2, 0.3], 4)

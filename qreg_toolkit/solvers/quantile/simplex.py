@@ -89,12 +89,18 @@ def walk(
         for attempt in range(max(paused, 0), _ROUNDS + 1):
             if attempt == _ROUNDS:
                 return UNSETTLED, level, attempt
-            if p <= COSTLY_INVERSE or attempt > 1 or not _inverts(columns, basis, edges, dither):
+            kept = p > COSTLY_INVERSE and attempt < 2 and _inverts(columns, basis, edges, dither)
+            if not kept:
                 _invert_basis(columns, basis, edges)
             if paused < 0:
                 _move_to_basis(columns, endog, basis, edges, point)
                 _measure_gaps(columns, endog, basis, point, dither, attempt, noise, sides, gaps)
             _set_gradient(columns, weights, sides, levels[level], outside, gradient)
+            if kept:
+                # Refining the dual values stops a worn inverse from tilting a level edge.
+                missed = _missed(columns, basis, edges, gradient)
+                for k in range(p):
+                    gradient[k] += missed[k]
             # Late rounds accept any optimum, in case rounding has the tie-break going in circles.
             prefer = low if attempt < _ROUNDS // 2 else np.zeros(p)
             status, made = _descend(
@@ -158,22 +164,30 @@ def _exchange(edges: Floats, place: int, lifts: Floats) -> None:
 
 
 @kernel
-def _inverts(columns: Floats, basis: Integers, edges: Floats, probe: Floats) -> bool:
-    """Tell whether `edges` inverts a full basis about as well as a fresh inversion would."""
+def _missed(columns: Floats, basis: Integers, edges: Floats, vector: Floats) -> Floats:
+    """Return what is left of `vector` when `edges` writes it as a sum of the basis rows."""
     p = len(basis)
-    duals = np.empty(p)
+    duals, missed = np.empty(p), np.empty(p)
     for j in range(p):
-        if basis[j] == FREE:
-            return False
-    for j in range(p):
-        duals[j] = _dot(edges, j, probe[:p])
+        duals[j] = _dot(edges, j, vector)
     for k in range(p):
-        error = probe[k]
+        left = vector[k]
         for j in range(p):
-            error -= duals[j] * columns[k, basis[j]]
-        if not abs(error) < 2e-14 * p:
+            left -= duals[j] * columns[k, basis[j]]
+        missed[k] = left
+    return missed
+
+
+@kernel
+def _inverts(columns: Floats, basis: Integers, edges: Floats, probe: Floats) -> bool:
+    """Tell whether `edges` inverts a full basis nearly as well as a fresh inversion would."""
+    for i in basis:
+        if i == FREE:
             return False
-    return True
+    close = True
+    for error in _missed(columns, basis, edges, probe[: len(basis)]):
+        close &= abs(error) < 2e-14 * len(basis)
+    return close
 
 
 @kernel
