@@ -10,6 +10,7 @@ from scipy import special
 
 from ..arguments import Floats
 from ..errors import InputError
+from ..parallel import row_slices
 from .base import BLOCK_CELLS, Distribution, Selection
 from .checks import check_weights
 from .inversion import first_count, first_true, newton
@@ -28,6 +29,8 @@ class Mixture(Distribution):
     """
 
     _per_row = ("weights",)
+    # A lone row may have very many components, as a marginal has, so its answers are kept.
+    _memo: dict[Any, float] | None = None
 
     def __init__(self, components: Distribution, weights: ArrayLike | None = None) -> None:
         weights = check_weights(np.ones(len(components)) if weights is None else weights)
@@ -39,6 +42,7 @@ class Mixture(Distribution):
         self.components, self.weights = components, weights / weights.sum(axis=1, keepdims=True)
         self.support_kind, self._whole_numbers = components.support_kind, components._whole_numbers
         self._count = weights.shape[1]
+        self._memo = {} if len(self) == 1 else None
 
     def _take(self, rows: Selection) -> Self:
         taken = super()._take(rows)
@@ -66,9 +70,18 @@ class Mixture(Distribution):
         return self._average(self._ask(method, y)) / self.weights.sum(axis=-1)
 
     def _cdf(self, y: Floats) -> Floats:
-        return self._probability("_cdf", y)
+        if (memo := self._memo) is None or not self._whole_numbers:
+            return self._probability("_cdf", y)
+        counts, places = np.unique(np.floor(y), return_inverse=True)
+        new = np.array([count for count in counts if count not in memo])
+        for part in row_slices(len(new), self._block_shape()[1]):
+            found = self._probability("_cdf", new[part, None])
+            memo.update(zip(new[part], found[:, 0], strict=True))
+        return np.array([memo[count] for count in counts])[places].reshape(y.shape)
 
     def _cdf_below(self, y: Floats) -> Floats:
+        if self._whole_numbers:
+            return self._cdf(np.nextafter(y, -np.inf))
         return self._probability("_cdf_below", y)
 
     def _sf(self, y: Floats) -> Floats:
@@ -103,13 +116,16 @@ class Mixture(Distribution):
 
     def _ppf(self, u: Floats) -> Floats:
         # A mixture's quantile lies between the least and the greatest of its components'.
+        if self._whole_numbers and self._memo is not None:
+            least, most = self._range(self._ask("_ppf", np.array([[u.min()], [u.max()]])))
+            return first_count(self._cdf, u, least[0] + 0 * u, most[1] + 0 * u)
         quantiles = self._ask("_ppf", u)
         low, high = self._range(quantiles)
         if self._whole_numbers:
             if (unsettled := low < high).any():
                 cells, levels = self._cells(u, unsettled)
-                ends = low[unsettled][None], high[unsettled][None]
-                high[unsettled] = first_count(cells._cdf, levels[None], *ends)[0]
+                bracket = low[unsettled][None], high[unsettled][None]
+                high[unsettled] = first_count(cells._cdf, levels[None], *bracket)[0]
             return high
         if self.support_kind == "continuous":
             return newton(self, u, self._average(quantiles), low, high, log_scale=False)
@@ -118,6 +134,16 @@ class Mixture(Distribution):
             ends = (np.log(y * positive).clip(-700) for y in (self._average(quantiles), low, high))
             return np.exp(newton(self, u, *ends, log_scale=True)) * positive
         return first_true(lambda y: self._cdf(y) >= u * (1 - 4e-15), low, high)
+
+    def _crps(self, y: Floats) -> Floats:
+        if (memo := self._memo) is None:
+            return super()._crps(y)
+        # The components' mean score is greater by ∫ Var Fᵢ(t) dt, which does not depend on y.
+        if "excess" not in memo:
+            median = self._ppf(np.full((1, 1), 0.5))
+            apart = self._average(self._ask("_crps", median)).item()
+            memo["excess"] = apart - super()._crps(median).item() if apart < np.inf else 0.0
+        return self._average(self._ask("_crps", y)) - memo["excess"]
 
     def _mean(self) -> Floats:
         return self._average(self.components.mean().reshape(-1, self._count))

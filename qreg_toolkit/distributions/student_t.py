@@ -11,6 +11,8 @@ from scipy import special
 from ..arguments import Floats
 from .base import Distribution
 from .checks import parameter
+from .interpolation import interpolated
+from .normal_quantiles import MANY_LEVELS, normal_quantiles
 from .special import half_step_ratio
 
 # From these degrees of freedom on, t and normal agree to double precision.
@@ -39,7 +41,16 @@ class StudentT(Distribution):
         return special.stdtr(self.df, -y)
 
     def _ppf(self, u: Floats) -> Floats:
-        return special.stdtrit(self.df, u)
+        if len(self.df) > 1 or u.size < MANY_LEVELS:
+            return special.stdtrit(self.df, u)
+
+        def stretched(z: Floats) -> Floats:
+            return np.arcsinh(special.stdtrit(self.df, special.ndtr(z)))
+
+        # As in a simulation: many levels, in whose normal scores the quantile is smooth and odd.
+        scores = normal_quantiles(u)
+        lower = interpolated(stretched, -np.abs(scores).ravel()).reshape(u.shape)
+        return np.sign(scores) * np.abs(np.sinh(lower))
 
     def _log_likelihood(self, y: Floats) -> Floats:
         return _log_density(y, self.df)

@@ -38,3 +38,10 @@ def test_a_mixture_of_tweedies_inverts_its_distribution_function(power):
     y = law.ppf(u)
     assert ((y == 0) == (u <= law.cdf(0))).all()
     assert_allclose(law.cdf(y), np.maximum(u, law.cdf(0)), rtol=1e-10)
+
+
+@pytest.mark.parametrize("df", [1, 2])
+def test_many_t_quantiles_match_the_closed_forms(df):
+    u = np.r_[np.random.default_rng(0).random(5000), 1e-5, 0.5]
+    expected = np.tan(np.pi * (u - 0.5)) if df == 1 else (2 * u - 1) / np.sqrt(2 * u * (1 - u))
+    assert_allclose(d.StudentT(df).ppf(u), expected, rtol=1e-8, atol=1e-10)

@@ -148,6 +148,29 @@ def test_a_normal_mixed_over_its_mean_is_a_wider_normal():
     assert_allclose(law.std(), 1.25)
 
 
+def test_the_crps_of_one_mixture_has_its_closed_form():
+    means, weights, y = np.array([-1, 0.5, 1]), np.array([0.2, 0.5, 0.3]), np.array([-3, 0, 1e6])
+
+    def distance(shift, sd):
+        return stats.foldnorm(np.abs(shift) / sd, scale=sd).mean()
+
+    within = weights @ distance(means - means[:, None], 2**0.5) @ weights
+    expected = distance(y[:, None] - means, 1) @ weights - within / 2
+    assert_allclose(d.Mixture(d.Normal(means), weights).crps(y), expected, rtol=1e-7)
+
+
+def test_mixtures_of_counts_agree_with_sums_of_masses_one_row_or_several():
+    means, counts = np.array([[0.5, 4, 30], [2, 3, 9]]), np.arange(80)
+    levels = stats.poisson.cdf(counts[:, None, None], means).mean(axis=2).T
+    both = d.Mixture(d.Poisson(means.ravel()), np.ones(3))
+    for row, expected in enumerate(levels):
+        for law in both[row], d.Mixture(d.Poisson(means[row])):
+            assert_array_equal(law.ppf(LEVELS), expected.searchsorted(LEVELS))
+            assert_allclose(law.cdf(counts + 0.5), expected)
+            assert_allclose(law.cdf_below(counts), np.r_[0, expected[:-1]])
+            assert_allclose(law.crps(5), np.sum((expected - (counts >= 5)) ** 2))
+
+
 def test_a_mixture_of_samples_is_the_pooled_sample():
     law = d.Mixture(d.Empirical(SAMPLE.reshape(10, 10)))
     assert_array_equal(law.quantile(LEVELS), d.Empirical(SAMPLE).quantile(LEVELS))
