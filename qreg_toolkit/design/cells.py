@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
@@ -196,8 +197,8 @@ def _warn_of_century(cells: list[str], readings: _Readings, name: str) -> None:
 
 def _read_digits(cells: Any) -> _Readings | None:
     """Read a column of nothing but digits, such as row numbers, without a look at each cell."""
-    texts = list(map(str, cells))
-    if not texts or not all(map(str.isdecimal, texts)) or max(map(len, texts)) > 18:
+    texts = list(itertools.takewhile(str.isdecimal, map(str, cells)))
+    if not 0 < len(texts) == len(cells) or max(map(len, texts)) > 18:
         return None
     return _Readings("decimal", {None: np.array(list(map(int, texts)), np.int64)})
 

@@ -62,7 +62,8 @@ def filled_cells(cells: Any) -> Any:
     """Return whether each cell of a column holds anything."""
     if not isinstance(cells, Text):
         return ~np.isnan(cells)
-    return np.array([*map(bool, map(str.strip, map(str, cells.distinct))), False])[cells.codes]
+    filled = [not isinstance(cell, str) or bool(cell.strip()) for cell in cells.distinct]
+    return np.array([*filled, False])[cells.codes]
 
 
 def tidy_cells(
