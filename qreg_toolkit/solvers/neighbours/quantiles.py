@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ...arguments import Floats
@@ -18,7 +20,7 @@ def batch_quantiles(
     """
     responses, totals = y[batch.rows], batch.weights.sum(axis=1)
     starts = np.einsum("ijk,ik->ij", design[0], batch.weights * responses) / totals[:, None]
-    whole = batch.weights.all(axis=1) & design[0].any(axis=2).all(axis=1)
+    whole: Any = batch.weights.all(axis=1) & np.all(design[0].any(axis=2), axis=1)
     answers = np.empty((len(responses), len(levels)))
     through = np.full((starts.shape[1], *answers.shape), np.nan)
     fits = zip(responses, batch.weights, *design, starts, totals, strict=True)
