@@ -28,6 +28,15 @@ def time_reading(data: pd.DataFrame, path: Path, work: str, **dialect: str) -> T
     return Timing(work, seconds, peer, peer_seconds)
 
 
+def time_spreadsheet(data: pd.DataFrame, path: Path) -> Timing:
+    data.round(4).to_excel(path, index=False)
+    seconds, table = best_time(lambda: qt.read_table(path), 0.5)
+    peer_seconds, expected = best_time(lambda: pd.read_excel(path, engine="calamine"), 0.5)
+    pd.testing.assert_frame_equal(table, expected)
+    work = f"read an Excel file, {len(data):,} × {data.shape[1]}"
+    return Timing(work, seconds, "pandas with calamine", peer_seconds)
+
+
 def time_saving(data: pd.DataFrame, path: Path) -> Iterator[Timing]:
     formula, pickled = f"y ~ {NUMBERS} + region + product", str(path.with_suffix(".pickle"))
     ours, theirs = qt.glm(formula, data).fit(), smf.ols(formula, data).fit()
@@ -57,3 +66,4 @@ def measure() -> Iterator[Timing]:
             yield time_reading(gaps, table, "a CSV file with NA in two columns")
             yield time_reading(data, table, "semicolons and decimal commas", sep=";", decimal=",")
             yield from time_saving(data, Path(folder, "model.qreg"))
+        yield time_spreadsheet(simulate(10_000), Path(folder, "table.xlsx"))

@@ -104,6 +104,18 @@ def measure() -> Iterator[Timing]:
         2,
     )
 
+    rng = np.random.default_rng(0)
+    stores = pd.DataFrame({"store": rng.integers(300, size=20_000), "x": rng.normal(size=20_000)})
+    stores["y"] = rng.poisson(np.exp(1 + np.sin(stores.store) / 2 + stores.x / 4))
+    formula = "y ~ x + C(store)"
+    yield _row(
+        "poisson GLM and robust errors, 20,000 rows, 300 dummies",
+        lambda: qt.glm(formula, stores, "poisson").fit(cov_type="HC0").bse,
+        "statsmodels",
+        lambda: smf.glm(formula, stores, family=families.Poisson()).fit(cov_type="HC0").bse,
+        2,
+    )
+
     y, exog = simulate("tweedie", 2_000, 5)
     seconds, result = best_time(lambda: qt.GLM(y, exog, "tweedie").fit(), 0.6)
     code = """

@@ -16,6 +16,7 @@ def measure() -> Iterator[Timing | str]:
     yield from engel()
     yield from nid_table()
     yield from bootstrap()
+    yield from rank_intervals()
     yield default_on_many_rows()
 
 
@@ -65,6 +66,22 @@ def bootstrap() -> Iterator[Timing]:
         seconds, found = best_time(lambda options=options: model.fit(0.5, **options).bse)
         np.testing.assert_allclose(found, errors, rtol=0.35)
         yield Timing(f"10,000 × 10: 200 {method} bootstrap draws", seconds, "R pwxy", peer, 3)
+
+
+def rank_intervals() -> Iterator[Timing]:
+    for n_rows in (500, 10_000):
+        exog, endog, _ = simulated(n_rows, 5, grid(1))
+        peer, limits = run_r(
+            """library(quantreg)
+            seconds <- best_time(found <- rq.fit.br(X, y, 0.5, alpha = 0.1, ci = TRUE), 1)
+            list(seconds, unname(found$coefficients[, 2:3]))""",
+            X=exog,
+            y=endog,
+        )
+        model = qt.QuantReg(endog, exog)
+        seconds, found = best_time(lambda model=model: model.fit(0.5).conf_int(0.1, method="rank"))
+        np.testing.assert_allclose(found, limits, atol=1e-3)
+        yield Timing(f"{n_rows:,} × 5: rank intervals", seconds, "R rq.fit.br", peer, 2)
 
 
 def default_on_many_rows() -> str:

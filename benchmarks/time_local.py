@@ -10,7 +10,7 @@ from statsmodels.nonparametric.smoothers_lowess import lowess
 
 import qreg_toolkit as qt
 
-from .harness import Timing, best_time
+from .harness import Timing, best_time, run_r
 
 LEVELS = (0.05, 0.5, 0.95)
 
@@ -66,6 +66,31 @@ def time_loess(n: int, k: int) -> Timing:
     )
 
 
+def time_local_lines(n: int, n_queries: int, k: int) -> Timing:
+    """R is handed each query's neighbours, and solves them at its lowest level."""
+    data, new = simulate(n, 1, 0), simulate(n_queries, 1, 1)
+    near = NearestNeighbors(n_neighbors=k).fit(data[["x0"]]).kneighbors(new[["x0"]])[1]
+    seconds, answer = best_time(
+        lambda: qt.local("y ~ x0", data, k=k, degree=1).fit().predict_quantiles(new, LEVELS)
+    )
+    peer_seconds, expected = run_r(
+        """library(quantreg)
+        at_query <- function(i) {
+          design <- cbind(1, x[near[i, ]] - at[i]); values <- y[near[i, ]]
+          sort(sapply(levels, function(q) rq.fit.br(design, values, q)$coefficients[1]))
+        }
+        list(best_time(found <- t(sapply(seq_along(at), at_query))), found)""",
+        x=data.x0,
+        y=data.y,
+        at=new.x0,
+        near=near + 1,
+        levels=LEVELS,
+    )
+    np.testing.assert_allclose(answer, expected, atol=1e-8)
+    work = f"local linear quantiles, {n:,} rows, k = {k}, {n_queries:,} queries"
+    return Timing(work, seconds, "R rq.fit.br, given the neighbours", peer_seconds, 2)
+
+
 def time_map(n: int, scale: str) -> Timing:
     """Our side also chooses its bandwidths; the peer gives the joint density alone."""
     data = simulate(n, 1, 0)
@@ -91,6 +116,7 @@ def measure() -> Iterator[Timing | str]:
     yield time_quantiles(2_000, 2_000, 50, 1, target=None)
     yield time_quantiles(2_000, 2_000, 50, 3, target=None)
     yield time_loess(20_000, 500)
+    yield time_local_lines(20_000, 2_000, 500)
     yield time_map(1_000_000, "linear")
     yield time_map(1_000_000, "rank")
     data = simulate(1_000_000, 1, 0)

@@ -94,6 +94,31 @@ def _beside_loess(n_rows: int) -> Iterator[Timing]:
     yield Timing(work, seconds, "R loess, in sample only", peer["seconds"])
 
 
+def _beside_neighbours(n_rows: int, k: int) -> Timing:
+    """Both sides take residuals by leaving each row out, and then predict at new rows."""
+    from sklearn.neighbors import KNeighborsRegressor
+
+    data = simulate("normal", n_rows + 1000, 3)
+    data, new = data[:n_rows], data[n_rows:]
+    points, y = data.drop(columns="y"), data["y"].to_numpy()
+
+    def ours() -> Any:
+        fit = qt.mean_variance("y ~ .", data, mean="knn", variance="knn", k=k, variance_k=k).fit()
+        return fit.predict(new), fit.predict_variance(new)
+
+    def peer() -> Any:
+        scaled, asked = (frame[points.columns] / points.std() for frame in (data, new))
+        mean = KNeighborsRegressor(k).fit(scaled, y)
+        squares = (y - y[mean.kneighbors(return_distance=False)].mean(axis=1)) ** 2
+        return mean.predict(asked), KNeighborsRegressor(k).fit(scaled, squares).predict(asked)
+
+    (seconds, answer), (peer_seconds, expected) = best_time(ours), best_time(peer)
+    np.testing.assert_allclose(answer[0], expected[0], atol=1e-9)
+    assert np.corrcoef(answer[1], expected[1])[0, 1] > 0.9
+    work = f"{k}-neighbour mean and variance, {n_rows:,} × 2"
+    return Timing(work, seconds, "scikit-learn", peer_seconds, 2)
+
+
 def measure() -> Iterator[Timing]:
     work = "mean and variance by maximum likelihood"
     yield _beside_gamlss(f"{work}, 100,000 × 20", simulate("normal", 100_000, 20), "normal", 8)
@@ -101,3 +126,4 @@ def measure() -> Iterator[Timing]:
     for errors in ("t", "box-cox"):
         yield _beside_gamlss(f"{errors} errors, 5,000 × 5", simulate(errors, 5000, 5), errors, 2)
     yield from _beside_loess(100_000)
+    yield _beside_neighbours(100_000, 200)

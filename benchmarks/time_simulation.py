@@ -95,6 +95,12 @@ def measure() -> Iterator[Timing]:
 
     yield _draws("a quantile regression", grid, "NumPy, 100 levels", from_sorted_lines)
 
+    heavy = qt.mean_variance("y ~ x", data.assign(y=x + rng.standard_t(8, ROWS)), errors="t").fit()
+    df = heavy.error_df
+    scale = np.sqrt(heavy.predict_variance().to_numpy() * (df - 2) / df)
+    t = stats.t(df, heavy.predict().to_numpy(), scale)
+    yield _draws("t errors", heavy, "scipy's ppf", lambda: t.ppf(rng.random(shape)))
+
     law, values = laws["gamma"][1], np.linspace(1, 30, 20)
     yield _race(
         f"joint CDF at 20 points, {ROWS:,} rows",

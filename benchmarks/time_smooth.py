@@ -17,6 +17,9 @@ def _beside_mgcv(family: str, n_rows: int) -> Timing:
     x = rng.uniform(size=(n_rows, 2))
     eta = np.sin(6 * x[:, 0]) + 3 * (x[:, 1] - 0.4) ** 2
     y = rng.poisson(np.exp(eta)) if family == "poisson" else eta + rng.normal(size=n_rows)
+    if family == "tweedie":
+        y = rng.gamma(rng.poisson(np.exp(eta / 2)), np.exp(eta / 2))
+    in_r = "tw()" if family == "tweedie" else family
     data = pd.DataFrame({"x": x[:, 0], "z": x[:, 1], "y": y})
 
     def ours() -> Any:
@@ -27,7 +30,7 @@ def _beside_mgcv(family: str, n_rows: int) -> Timing:
     peer = run_r(
         f"""library(mgcv); d <- data.frame(x = x[, 1], z = x[, 2], y)
         seconds <- best_time(fit <- bam(y ~ s(x, bs = "ps", k = 20) + s(z, bs = "ps", k = 20),
-                                        {family}, d, discrete = TRUE))
+                                        {in_r}, d, discrete = TRUE))
         list(seconds = seconds, fitted = head(fitted(fit), 1000))""",
         x=x,
         y=y,
@@ -39,7 +42,7 @@ def _beside_mgcv(family: str, n_rows: int) -> Timing:
 
 
 def measure() -> Iterator[Timing]:
-    for family in ("gaussian", "poisson"):
+    for family in ("gaussian", "poisson", "tweedie"):
         yield _beside_mgcv(family, 100_000)
     named = {case.name.partition(",")[0]: case for case in cases()}
     for name, model, peer in (
