@@ -132,13 +132,19 @@ def test_equal_weights_leave_repeated_rows_their_lowest_median(counts, weight):
     assert found == np.quantile(endog, 0.5, method="inverted_cdf")
 
 
+def test_few_rows_take_the_bands_route_only_if_it_keeps_their_zeros():
+    exog, endog, _ = hard.make_problem(0, "dummies", "normal", "shuffled", 400, 60, False)
+    assert not solver_for(exog, endog).is_small
+    assert solver_for(np.c_[exog, exog[:, 1]], endog).is_small
+
+
 def test_two_factors_with_few_rows_give_one_fit_in_any_order():
     for seed in range(30):
         rng = np.random.default_rng(seed)
         first, second = np.eye(90)[rng.integers(90, size=(2, 240)), 1:]
         exog, endog = np.c_[np.ones(240), first, second], rng.normal(size=240).round(1)
-        flipped = solve(exog[::-1], endog[::-1], 0.5)
-        np.testing.assert_allclose(flipped, solve(exog, endog, 0.5), atol=1e-9)
+        flipped = solve(exog[::-1], endog[::-1], 0.5, band=True)
+        np.testing.assert_allclose(flipped, solve(exog, endog, 0.5, band=True), atol=1e-9)
 
 
 def test_optima_that_tie_to_within_rounding_do_not_send_the_pivots_in_circles():

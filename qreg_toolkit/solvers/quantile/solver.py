@@ -63,7 +63,9 @@ class QuantileSolver:
         if self.is_small and p > SPARSE_WIDTH and not self.is_tilted:
             sparse, wide = np.all(whitened.original.map(_shape_of), axis=0).tolist()
             # Only the band's route keeps the zeros of dummies, on which the simplex saves time.
-            self.is_small, self.is_wide = not sparse, wide
+            # A design that whitening had to rotate has lost them already.
+            self.is_small = not sparse or whitened.source is not whitened.original
+            self.is_wide = wide
         growth = np.abs(whitened.transform).max(axis=1) * np.sqrt(whitened.gram.diagonal())
         self.flat = 2e-15 * whitened.total_weight * float(growth.max())
 
