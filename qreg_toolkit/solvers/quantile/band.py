@@ -184,6 +184,10 @@ class BandSolver:
     def _rounding(self, point: Floats) -> float:
         return 1e-13 * self.metric.length(point) + 1e-290
 
+    def is_in_heap(self, point: Floats) -> bool:
+        """Tell whether the rows on a fit would fill a band."""
+        return self.width(point, self.size) <= self._rounding(point)
+
     def width(self, point: Floats, size: int, skip_heap: bool = False) -> float:
         """Return the width of a band of about `size` rows.
 

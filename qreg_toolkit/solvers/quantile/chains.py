@@ -9,7 +9,7 @@ from ...arguments import Floats, Integers
 from .band import BandSolver
 from .descent import descend
 from .subsample import restart
-from .ties import Vertex, solve_beside, solve_tied
+from .ties import Vertex, is_tied, solve_beside, solve_tied
 
 # On a wide design or in a heap of ties, a level further away is no better a start than none.
 NEAR_LEVEL = 0.025
@@ -37,7 +37,6 @@ def chains(levels: Floats, split: bool, gap: float = 1) -> list[Integers]:
 
 def solve_chain(solver: BandSolver, levels: Floats, starts: Floats, tilted: bool) -> Integers:
     """Return each level's basis. `starts` has a row for each level, or is one central fit."""
-    scores = ndtri(levels)
     points: list[Floats] = []
     bases, last = np.empty((len(levels), solver.whitened.rank), dtype=np.int64), None
     for k, q in enumerate(levels.tolist()):
@@ -46,10 +45,7 @@ def solve_chain(solver: BandSolver, levels: Floats, starts: Floats, tilted: bool
         elif k < 2:
             guess = solver.shifted(points[-1] if points else starts, q)
         else:
-            # Coefficients are nearly linear in the level's normal score.
-            back = max(0, k - 3)
-            ahead = min((scores[k] - scores[k - 1]) / (scores[k - 1] - scores[back]), 3)
-            guess = points[-1] + ahead * (points[-1] - points[back])
+            guess = extrapolated(points, levels)
         if solver.sparse and solver.source.n_rows <= _SPARSE_BANDS * solver.size:
             found = _solve_all_rows(solver, q, guess, last)
         else:
@@ -59,6 +55,13 @@ def solve_chain(solver: BandSolver, levels: Floats, starts: Floats, tilted: bool
         bases[k], last = found.ids, found
         points.append(found.point)
     return bases
+
+
+def extrapolated(points: list[Floats], levels: Floats) -> Floats:
+    """Guess the next level's point from two or more. They are nearly linear in its normal score."""
+    k, back = len(points), max(0, len(points) - 3)
+    earlier, last, following = ndtri(levels[[back, k - 1, k]])
+    return points[-1] + min((following - last) / (last - earlier), 3) * (points[-1] - points[back])
 
 
 def _solve_all_rows(
@@ -76,11 +79,13 @@ def _solve_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
     if step is None:
         solver, guess = restart(solver, q, scan.point)
         scan, step = solver.approach(q, guess, persist=True)
-    tied = solve_tied(solver, q, scan.point) if step is None else None
-    return tied or Vertex(*solver.finish(q, scan, step))
+    if step is None and is_tied(solver, scan.point):
+        return solve_tied(solver, q, scan.point)
+    return Vertex(*solver.finish(q, scan, step))
 
 
 def _solve_tilted_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
     scan = solver.scan(descend(solver, q, guess), q, solver.size, skip_heap=True)
-    tied = solve_tied(solver, q, scan.point) if scan.width < 0 else None
-    return tied or Vertex(*solver.finish(q, scan, None))
+    if (scan.width < 0 and is_tied(solver, scan.point)) or solver.is_in_heap(scan.point):
+        return solve_tied(solver, q, scan.point)
+    return Vertex(*solver.finish(q, scan, None))

@@ -16,7 +16,7 @@ from .subsample import draw_rows
 
 _MOST_STEPS = 24
 # A step no longer than this many band widths usually leaves the optimum within the band.
-_CLOSE = 5
+_CLOSE = 10
 
 
 def descend(solver: BandSolver, q: float, point: Floats) -> Floats:
@@ -57,8 +57,7 @@ def _sample_block(
     """Return the loss, the gradient that the sample lacks, and the sample's rows."""
     weights, residuals = block["weights"], block["endog"] - block.exog @ point
     with np.errstate(all="ignore"):
-        distances = np.fmax(np.abs(residuals) / (width * weights * block["reach"]), 1)
-        chances = 1 / (distances * np.sqrt(distances))
+        chances = np.fmin(width * weights * block["reach"] / np.abs(residuals), 1)
     rows, sample = draw_rows(block, chances, residuals)
     slopes = weights * ((residuals < 0) - q)
     loss = -slopes @ residuals

@@ -87,7 +87,7 @@ class Jittered:
             if np.abs(gradient).max() < 1e-12:
                 return point
             bent = np.flatnonzero((shares > 0) & (shares < 1))
-            near = columns[:, bent]
+            near = columns.take(bent, axis=1)
             hessian = (near * (self.weights[bent] * above_q[bent] / total)) @ near.T
             # Too few such rows leave flat directions, along which the search finds another.
             ridge = 1e-14 * hessian.trace() + 1e-6 * np.abs(gradient).max()

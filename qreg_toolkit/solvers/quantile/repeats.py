@@ -46,7 +46,7 @@ def merge_repeats(whitened: Whitened) -> tuple[Whitened, Integers] | None:
 
 def _merge_block(block: Block, share: float) -> Floats | None:
     rows = _merge(block.stacked(block.exog.T))
-    # A block of a few rows, such as those of a penalty, need not shrink.
+    # A partition of a few rows need not shrink.
     return rows if rows.shape[1] <= max(share * len(block), 8 * len(rows)) else None
 
 

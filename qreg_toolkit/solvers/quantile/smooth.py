@@ -20,7 +20,9 @@ from ..blocks import Block, total
 from ..smooth.curves import Curve, Extended, weight_sums
 from ..smooth.reml import damped
 from ..whitening import Whitened
-from .chains import chains
+from .chains import chains, extrapolated
+from .metric import Metric, with_reach
+from .repeats import merge_repeats
 from .solver import QuantileFit, QuantileSolver
 
 _PILOT_LEVELS = np.array([0.15, 0.5, 0.85])
@@ -78,9 +80,12 @@ class SmoothQuantileSolver:
         fits: dict[Any, QuantileFit] = {}
 
         def solve_chain(chain: Integers) -> None:
-            fit = None
+            start, points = None, []
             for k in chain:
-                fit = fits[k] = self.solve_level(float(levels[k]), self.at_median, fit)
+                fit = start = fits[k] = self.solve_level(float(levels[k]), self.at_median, start)
+                points.append(fit.coefficients)
+                if 1 < len(points) < len(chain):
+                    start = replace(fit, coefficients=extrapolated(points, levels[chain]))
 
         parallel_map(solve_chain, chains(levels, split=True))
         ordered = [fits[k] for k in range(len(levels))]
@@ -91,21 +96,27 @@ class SmoothQuantileSolver:
 
     def solve_level(self, q: float, at_median: Floats, start: QuantileFit | None) -> QuantileFit:
         """Solve one level with other penalties; `start` changes only the time taken."""
-        whitened, (rows, own_levels) = self.whitened, self._rows
+        rows, own_levels = self._rows
         if not len(rows):
-            return QuantileSolver(whitened).solve([q], start=start)
-        weights = self._weights(self.penalties(q, at_median))
+            return QuantileSolver(self.whitened).solve([q], start=start)
+        whitened, weights = self._data, self._weights(self.penalties(q, at_median))
         source = original = Extended.of(whitened.original, rows, weights)
         if whitened.source is not whitened.original:
             source = Extended.of(whitened.source, rows @ whitened.to_original, weights)
-        extended = replace(whitened, source=source, original=original, gram=self._gram)
+        extended = replace(whitened, source=source, original=original)
         return QuantileSolver(extended, (weights * (q - own_levels)) @ rows).solve([q], start=start)
 
     @cached_property
-    def _gram(self) -> Floats:
-        """The cross products that the whitening made into the identity."""
+    def _data(self) -> Whitened:
+        """The rows as every level and penalty takes them: repeats merged, and reach measured."""
+        # These are the cross products, penalty included, that the whitening made the identity.
         inverse = np.linalg.inv(self.whitened.transform)
-        return inverse.T @ inverse
+        whitened = replace(self.whitened, gram=inverse.T @ inverse)
+        if merged := merge_repeats(whitened):
+            whitened = merged[0]
+        source = with_reach(whitened.source, Metric.of(whitened))
+        original = source if whitened.source is whitened.original else whitened.original
+        return replace(whitened, source=source, original=original)
 
     @cached_property
     def _rows(self) -> tuple[Floats, Floats]:

@@ -132,9 +132,8 @@ class QuantileSolver:
 
     @cached_property
     def _merged(self) -> tuple[QuantileSolver, Integers] | None:
-        if (merged := merge_repeats(self.whitened)) is None:
-            return None
-        return QuantileSolver(merged[0], self.tilt if self.is_tilted else None), merged[1]
+        merged = merge_repeats(self.whitened)
+        return None if merged is None else (QuantileSolver(merged[0]), merged[1])
 
     def _band_bases(
         self, levels: Floats, start: QuantileFit | None, changes: dict[str, Floats]
@@ -146,7 +145,8 @@ class QuantileSolver:
             source = source.derive(_replace, changes)
         tilt = self.tilt @ whitened.to_original if rotated else self.tilt
         solver = BandSolver(whitened, source, metric, self.flat, tilt)
-        if not changes and has_repeats(solver.pilot_exog, solver.pilot_endog) and self._merged:
+        plain = not changes and not self.is_tilted
+        if plain and has_repeats(solver.pilot_exog, solver.pilot_endog) and self._merged:
             distinct, ids = self._merged
             return ids[distinct.solve(levels).bases]
         bases = np.empty((len(levels), whitened.rank), dtype=np.int64)

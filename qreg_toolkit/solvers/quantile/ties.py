@@ -30,11 +30,14 @@ class Vertex(NamedTuple):
     jittered: tuple[BandSolver, Floats] | None = None
 
 
-def solve_tied(solver: BandSolver, q: float, point: Floats) -> Vertex | None:
-    """Return the optimal vertex, or None if jitter does not find it."""
+def is_tied(solver: BandSolver, point: Floats) -> bool:
+    """Tell whether one response is common, or this fit passes through a band's worth of rows."""
     counts = np.unique(solver.pilot_endog, return_counts=True)[1]
-    if counts.max() < max(5, counts.sum() / 100):
-        return None
+    return counts.max() >= max(5, counts.sum() / 100) or solver.is_in_heap(point)
+
+
+def solve_tied(solver: BandSolver, q: float, point: Floats) -> Vertex:
+    """Return the optimal vertex. Jitter finds it, or else a point from which to finish."""
     spread = np.abs(solver.pilot_endog - solver.pilot_exog @ point).mean() / 2
     spread = max(spread, 1e-6 * np.abs(solver.pilot_endog).max()) or 1.0
     before = np.empty(0)
@@ -43,10 +46,13 @@ def solve_tied(solver: BandSolver, q: float, point: Floats) -> Vertex | None:
         jittered, exact, ids, crossed = _through_jitter(solver, smooth, q, point)
         if not crossed:
             return Vertex(exact, ids, (smooth, jittered))
+        if not is_tied(solver, exact):
+            point = jittered
+            break
         # Once the vertex has settled, the rows that cross are in proportion to the jitter.
         shrink = 10 * crossed if np.array_equal(exact, before) else 10
         point, spread, before = exact + (jittered - exact) / shrink, spread / shrink, exact
-    return None
+    return Vertex(*solver.finish(q, solver.scan(point, q, solver.size), None))
 
 
 def solve_beside(solver: BandSolver, q: float, neighbour: Vertex | None) -> Vertex | None:
