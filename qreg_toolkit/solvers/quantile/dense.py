@@ -11,8 +11,9 @@ from scipy.linalg import lapack
 from ...arguments import Floats, Integers
 from ...errors import EstimationError
 from ..gram import is_sparse
+from .basis import FREE
 from .interior import near_basis
-from .simplex import COSTLY_INVERSE, FREE, OPTIMAL, OUT_OF_PIVOTS, UNBOUNDED, walk
+from .simplex import COSTLY_INVERSE, OPTIMAL, OUT_OF_PIVOTS, UNBOUNDED, walk
 
 # Compiled code cannot be interrupted, so it returns after about this many multiplications.
 _WORK_PER_CALL = 1 << 30

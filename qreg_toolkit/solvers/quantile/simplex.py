@@ -1,10 +1,8 @@
 """The long-step simplex that finds an optimal vertex of the check loss.
 
-A vertex is a fit through p rows, the basis. Row j of `edges` is the direction that lifts the fit
-by one at the basis row j and leaves it on the others. A pivot follows the steepest edge downhill
-past as many rows as still lower the loss, and the row at which it stops joins the basis
-(Barrodale and Roberts 1973; Koenker and d'Orey 1987). A vertex is optimal when no edge descends,
-which says that its dual values lie in [q − 1, q].
+A pivot follows the steepest edge of the basis downhill, past as many rows as still lower the loss,
+and the row at which it stops joins the basis (Barrodale and Roberts 1973; Koenker and d'Orey 1987).
+A vertex is optimal when no edge descends, which says that its dual values lie in [q − 1, q].
 """
 
 from __future__ import annotations
@@ -13,10 +11,19 @@ import numpy as np
 
 from ...arguments import Floats, Integers
 from ...compiled import kernel, vector_kernel
+from .basis import (
+    FREE,
+    dot_row,
+    exchange,
+    find_lifts,
+    invert_basis,
+    inverts,
+    missed_by,
+    move_to_basis,
+)
 from .kernels import add_weighted_rows, subtract_product
 
 OPTIMAL, UNBOUNDED, OUT_OF_PIVOTS, UNSETTLED = range(4)
-FREE = -1  # A place in the basis that no row holds yet.
 
 # Beyond this many columns an inversion costs enough to be avoided, or left to LAPACK.
 COSTLY_INVERSE = 32
@@ -89,16 +96,16 @@ def walk(
         for attempt in range(max(paused, 0), _ROUNDS + 1):
             if attempt == _ROUNDS:
                 return UNSETTLED, level, attempt
-            kept = p > COSTLY_INVERSE and attempt < 2 and _inverts(columns, basis, edges, dither)
+            kept = p > COSTLY_INVERSE and attempt < 2 and inverts(columns, basis, edges, dither)
             if not kept:
-                _invert_basis(columns, basis, edges)
+                invert_basis(columns, basis, edges)
             if paused < 0:
-                _move_to_basis(columns, endog, basis, edges, point)
+                move_to_basis(columns, endog, basis, edges, point)
                 _measure_gaps(columns, endog, basis, point, dither, attempt, noise, sides, gaps)
             _set_gradient(columns, weights, sides, levels[level], outside, gradient)
             if kept:
                 # Refining the dual values stops a worn inverse from tilting a level edge.
-                missed = _missed(columns, basis, edges, gradient)
+                missed = missed_by(columns, basis, edges, gradient)
                 for k in range(p):
                     gradient[k] += missed[k]
             # Late rounds accept any optimum, in case rounding has the tie-break going in circles.
@@ -124,113 +131,6 @@ def _dither(n: int) -> Floats:
         state ^= state << np.uint64(17)
         values[i] = 1 + np.int64(state >> np.uint64(12)) * 2.0**-52
     return values
-
-
-@vector_kernel
-def _dot(matrix: Floats, row: int, vector: Floats) -> float:
-    total = 0.0
-    for k in range(len(vector)):
-        total += matrix[row, k] * vector[k]
-    return total
-
-
-@vector_kernel
-def _find_lifts(columns: Floats, i: int | np.int64, edges: Floats, lifts: Floats) -> float:
-    """Set how far each edge lifts the fit at row `i`, and return that row's size."""
-    p = len(lifts)
-    row, used, count, size = np.empty(p), np.empty(p, np.int64), 0, 0.0
-    for k in range(p):
-        row[k], used[count] = columns[k, i], k
-        count += row[k] != 0
-        size += abs(row[k])
-    for j in range(p):
-        lifts[j] = 0.0 if 8 * count < p else _dot(edges, j, row)
-        for k in range(count if 8 * count < p else 0):
-            lifts[j] += edges[j, used[k]] * row[used[k]]
-    return size
-
-
-@vector_kernel
-def _exchange(edges: Floats, place: int, lifts: Floats) -> None:
-    """Update the edges for the row with these lifts taking `place` in the basis."""
-    p = len(lifts)
-    scale, pivot = 1 / lifts[place], edges[place]
-    for k in range(p):
-        pivot[k] *= scale
-    for j in range(p):
-        lift = lifts[j]
-        for k in range(p if j != place and lift != 0 else 0):
-            edges[j, k] -= lift * pivot[k]
-
-
-@kernel
-def _missed(columns: Floats, basis: Integers, edges: Floats, vector: Floats) -> Floats:
-    """Return what is left of `vector` when `edges` writes it as a sum of the basis rows."""
-    p = len(basis)
-    duals, missed = np.empty(p), np.empty(p)
-    for j in range(p):
-        duals[j] = _dot(edges, j, vector)
-    for k in range(p):
-        left = vector[k]
-        for j in range(p):
-            left -= duals[j] * columns[k, basis[j]]
-        missed[k] = left
-    return missed
-
-
-@kernel
-def _inverts(columns: Floats, basis: Integers, edges: Floats, probe: Floats) -> bool:
-    """Tell whether `edges` inverts a full basis nearly as well as a fresh inversion would."""
-    for i in basis:
-        if i == FREE:
-            return False
-    close = True
-    for error in _missed(columns, basis, edges, probe[: len(basis)]):
-        close &= abs(error) < 2e-14 * len(basis)
-    return close
-
-
-@kernel
-def _invert_basis(columns: Floats, basis: Integers, edges: Floats) -> None:
-    """Rebuild the edges with pivoting. A row that the others explain loses its place."""
-    p = len(basis)
-    given, lifts = np.empty(p, np.int64), np.empty(p)
-    for j in range(p):
-        given[j], basis[j] = basis[j], FREE
-        for k in range(p):
-            edges[j, k] = j == k
-    for i in given:
-        if i == FREE:
-            continue
-        place, largest = FREE, 1e-14 * _find_lifts(columns, i, edges, lifts)
-        for j in range(p):
-            if basis[j] == FREE and abs(lifts[j]) > largest:
-                place, largest = j, abs(lifts[j])
-        if place != FREE:
-            _exchange(edges, place, lifts)
-            basis[place] = i
-
-
-@kernel
-def _move_to_basis(
-    columns: Floats, endog: Floats, basis: Integers, edges: Floats, point: Floats
-) -> None:
-    """Move `point` until its fit passes through the basis rows."""
-    p = len(basis)
-    rows, lifts, free = np.empty((p, p)), np.empty(p), 0
-    for j in range(p):
-        free += basis[j] == FREE
-        for k in range(0 if basis[j] == FREE else p):
-            rows[j, k] = columns[k, basis[j]]
-    # A full basis fixes the point, and starting from zero leaves no trace of the way there.
-    for j in range(0 if free else p):
-        point[j] = 0.0
-    for _ in range(3):
-        for j in range(p):
-            lifts[j] = 0.0 if basis[j] == FREE else endog[basis[j]] - _dot(rows, j, point)
-        for j in range(p):
-            for k in range(p):
-                point[k] += lifts[j] * edges[j, k]
 
 
 @vector_kernel
@@ -302,7 +202,7 @@ def _choose_edge(
                 rank = 3
             elif steepness > 2 * flat:
                 rank = 2
-            elif steepness >= -flat and sign * _dot(edges, j, low) < -1e-11 * length:
+            elif steepness >= -flat and sign * dot_row(edges, j, low) < -1e-11 * length:
                 rank = 1
             else:
                 continue
@@ -402,6 +302,6 @@ def _descend(
         sides[entering], gaps[entering], basis[place] = 0.0, 0.0, entering
         for k in range(p):
             point[k] -= time * backward[k]
-        _find_lifts(columns, entering, edges, lifts)
-        _exchange(edges, place, lifts)
+        find_lifts(columns, entering, edges, lifts)
+        exchange(edges, place, lifts)
     return OUT_OF_PIVOTS, pivots
