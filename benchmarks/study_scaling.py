@@ -34,6 +34,7 @@ def paths(data: pd.DataFrame) -> dict[str, Callable[[], Any]]:
     exog = data.to_numpy()
     return {
         "NumPy's Xβ, for the effect of the cache": lambda: exog @ np.ones(exog.shape[1]),
+        "NumPy's argsort, for the same": lambda: data.x0.to_numpy().argsort(),
         "quantreg, 3 levels": lambda: qt.quantreg(FORMULA, data).fit(LEVELS).params,
         "quantreg and its errors": lambda: qt.quantreg(FORMULA, data).fit(LEVELS).bse,
         "quantreg distribution and CRPS": lambda: (
@@ -54,9 +55,11 @@ def paths(data: pd.DataFrame) -> dict[str, Callable[[], Any]]:
 
 
 def cost(work: Callable[[], Any]) -> tuple[float, float]:
-    """Return the least CPU seconds and the peak megabytes."""
-    times: list[float] = []
-    while len(times) < 5 and sum(times) < 0.5:
+    """Return the least CPU seconds of three calls, and the peak megabytes."""
+    # Even a long call needs a warm-up: a virtual machine is slow to supply memory the first time.
+    work()
+    times = []
+    for _ in range(3):
         began = time.process_time()
         work()
         times.append(time.process_time() - began)
@@ -72,7 +75,6 @@ def main(n_rows: int = 50_000) -> None:
     print(f"| Work | Seconds, {n_rows:,} rows | {10 * n_rows:,} rows | Ratio | Peak MB | Ratio |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, work in small.items():
-        work()
         (seconds, memory), (more_seconds, more_memory) = cost(work), cost(large[name])
         print(
             f"| {name} | {seconds:.4f} | {more_seconds:.4f} | {more_seconds / seconds:.1f} "

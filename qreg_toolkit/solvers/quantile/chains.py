@@ -13,8 +13,8 @@ from .ties import Vertex, is_tied, solve_beside, solve_tied
 
 # On a wide design or in a heap of ties, a level further away is no better a start than none.
 NEAR_LEVEL = 0.025
+LEVELS_PER_CHAIN = 12
 
-_LEVELS_PER_CHAIN = 12
 # Up to so many bands of rows, the simplex is quicker on them all: if they are sparse, if Newton's
 # method has stalled, or both.
 _SPARSE_BANDS, _STALLED_BANDS = 4, 6
@@ -28,7 +28,7 @@ def chains(levels: Floats, split: bool, gap: float = 1) -> list[Integers]:
     order = levels.argsort()
     if not split or len(levels) == 1:
         return [order]
-    runs = np.array_split(order, 2 * -(-len(levels) // (2 * _LEVELS_PER_CHAIN)))
+    runs = np.array_split(order, 2 * -(-len(levels) // (2 * LEVELS_PER_CHAIN)))
     if gap == 1:
         return runs
     cuts = [1 + np.flatnonzero(np.diff(levels[run]) > gap) for run in runs]

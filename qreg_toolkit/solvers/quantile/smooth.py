@@ -20,7 +20,7 @@ from ..blocks import Block, total
 from ..smooth.curves import Curve, Extended, weight_sums
 from ..smooth.reml import damped
 from ..whitening import Whitened
-from .chains import chains, extrapolated
+from .chains import LEVELS_PER_CHAIN, chains, extrapolated
 from .metric import Metric, with_reach
 from .repeats import merge_repeats
 from .solver import QuantileFit, QuantileSolver
@@ -32,6 +32,7 @@ _PER_RATE, _USED = 0.75, 0.7
 # The first penalty, and the least, against the noise in the score of one basis function.
 _FIRST, _LEAST = 0.1, 1e-3
 _MOST_ROUNDS, _SETTLED = 12, 0.1
+_FEW_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,9 @@ class SmoothQuantileSolver:
                 if 1 < len(points) < len(chain):
                     start = replace(fit, coefficients=extrapolated(points, levels[chain]))
 
-        parallel_map(solve_chain, chains(levels, split=True))
+        parallel_map(
+            solve_chain, chains(levels, split=len(levels) > LEVELS_PER_CHAIN or not self._is_small)
+        )
         ordered = [fits[k] for k in range(len(levels))]
         return QuantileFit(
             np.vstack([fit.coefficients for fit in ordered]),
@@ -106,12 +109,19 @@ class SmoothQuantileSolver:
         extended = replace(whitened, source=source, original=original)
         return QuantileSolver(extended, (weights * (q - own_levels)) @ rows).solve([q], start=start)
 
+    @property
+    def _is_small(self) -> bool:
+        """Whether threads and preparation would cost more than they save."""
+        return self.whitened.source.n_rows < _FEW_ROWS
+
     @cached_property
     def _data(self) -> Whitened:
         """The rows as every level and penalty takes them: repeats merged, and reach measured."""
         # These are the cross products, penalty included, that the whitening made the identity.
         inverse = np.linalg.inv(self.whitened.transform)
         whitened = replace(self.whitened, gram=inverse.T @ inverse)
+        if self._is_small:
+            return whitened
         if merged := merge_repeats(whitened):
             whitened = merged[0]
         source = with_reach(whitened.source, Metric.of(whitened))
