@@ -60,6 +60,9 @@ def _set_blas_threads(counts: list[int]) -> None:
     # threadpoolctl's own limit() describes each library anew, which takes as long as a small fit.
     for library, count in zip(_blas_libraries(), counts, strict=True):
         library.set_num_threads(count)
+        # Newer threadpoolctl would ignore every other thread's requests until this one lets go.
+        if release := getattr(library, "clear_controlling_thread", None):
+            release()
 
 
 @contextmanager

@@ -6,11 +6,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import qreg_toolkit as qt
-from qreg_toolkit.parallel import parallel_map
+from qreg_toolkit.parallel import parallel_map, single_threaded_blas
 
 
 def fit_everything(_=None):
@@ -38,6 +39,33 @@ def test_fits_from_several_threads_agree_and_leave_blas_as_it_was(expected):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(fit_everything, range(3))) == [expected] * 3
     assert threadpool_info() == before
+
+
+def test_blas_is_held_and_let_go_from_any_thread():
+    def counts():
+        return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+
+    def held():
+        with single_threaded_blas():
+            return counts()
+
+    before = counts()
+    with ThreadPoolExecutor(1) as pool:
+        assert [held(), pool.submit(held).result(), held()] == [{1}] * 3
+    assert counts() == before
+
+
+@pytest.mark.parametrize("model", [qt.quantreg, qt.glm, qt.mean_variance])
+def test_a_wide_fit_does_not_depend_on_the_threads_of_blas(model):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 121))).add_prefix("x")
+
+    def figures():
+        result = model("x0 ~ .", data).fit()
+        return np.c_[result.params, result.bse, result.cov_params()]
+
+    with threadpool_limits(1):
+        alone = figures()
+    np.testing.assert_array_equal(figures(), alone)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

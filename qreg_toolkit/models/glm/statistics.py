@@ -20,6 +20,7 @@ from ...inference.glm.likelihood import (
     with_parameter,
 )
 from ...inference.glm.tweedie import tweedie_dispersion
+from ...parallel import single_threaded_blas
 from ...solvers.blocks import constant_design, total
 from ...solvers.glm import Family, fit_glm
 from ...solvers.glm.passes import Problem
@@ -104,6 +105,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
         return self.model.whitened().from_original(self._coefficients)
 
     @cached_property
+    @single_threaded_blas()
     def _information(self) -> Information:
         return information(self._problem, self._gamma)
 
@@ -212,6 +214,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
         return self.family.parameter * shape_error(self._problem, self._gamma)
 
     @cached_property
+    @single_threaded_blas()
     def _whitened_covariance(self) -> tuple[Floats, int | None]:
         """The covariance of the whitened coefficients, and the number of clusters."""
         if self.cov_type != "nonrobust":
@@ -220,6 +223,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
         return self.scale * self._information.bread[:rank, :rank], None
 
     @cached_property
+    @single_threaded_blas()
     def _covariance(self) -> Floats:
         basis = self.model.whitened().to_original
         covariance = basis @ self._whitened_covariance[0] @ basis.T

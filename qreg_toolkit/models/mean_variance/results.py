@@ -19,6 +19,7 @@ from ...distributions import BoxCox, Distribution, Empirical, LocationScale, Nor
 from ...errors import InputError
 from ...inference.hypotheses import HypothesisTest
 from ...inference.mean_variance import Covariance, constant_variance_test, covariance, penalised_df
+from ...parallel import single_threaded_blas
 from ...solvers.blocks import Block
 from ...solvers.mean_variance import Designs, Fit
 from ...solvers.mean_variance.designs import ByPart, predictor
@@ -127,10 +128,12 @@ class MeanVarianceResults(Results, SmoothTerms):
         return with_residuals(designs, fit.first, fit.penalties.get("first"))
 
     @cached_property
+    @single_threaded_blas()
     def _joint_covariance(self) -> Covariance:
         return covariance(self._residual_rows, self._fit, self.cov_type)
 
     @cached_property
+    @single_threaded_blas()
     def _lost_df(self) -> dict[str, Floats]:
         return penalised_df(self._residual_rows, self._fit)
 

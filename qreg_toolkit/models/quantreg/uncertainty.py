@@ -71,6 +71,7 @@ class QuantileUncertainty(QuantileCoefficients):
         return found
 
     @cached_property
+    @single_threaded_blas()
     def _covariance(self) -> Floats:
         """The joint covariance, which is NaN for a coefficient that has no standard error."""
         missing = np.isnan(self._variances)
@@ -85,10 +86,12 @@ class QuantileUncertainty(QuantileCoefficients):
         return covariance
 
     @cached_property
+    @single_threaded_blas()
     def _blocks(self) -> Floats:
         return self._sampling.blocks()
 
     @cached_property
+    @single_threaded_blas()
     def _variances_and_gaps(self) -> tuple[Floats, list[str]]:
         """Levels × columns variances, and a sentence for each that is missing."""
         columns, failures = self.model.whitened().to_original, self._sampling.failures
