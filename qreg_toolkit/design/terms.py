@@ -53,7 +53,7 @@ class Terms:
     @property
     def labels(self) -> pd.Index:
         """The names, as an index of its own."""
-        return _labels(self.names).copy(deep=True)
+        return text_index(self.names)
 
     @property
     def basis_names(self) -> list[str]:
@@ -61,8 +61,13 @@ class Terms:
         return [name for smooth in self.smooths for name in self.names[smooth.slice]]
 
 
+def text_index(names: tuple[str, ...]) -> pd.Index:
+    """Return a new index of these names, which shares no memory with any other."""
+    return _built_index(names).copy(deep=True)
+
+
 @functools.lru_cache(maxsize=32)
-def _labels(names: tuple[str, ...]) -> pd.Index:
+def _built_index(names: tuple[str, ...]) -> pd.Index:
     # Building an index of text takes as long as solving a small problem.
     return pd.Index(names)
 

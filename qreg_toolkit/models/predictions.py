@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from ..arguments import Floats, Seed, as_generator, band_levels, check_count, check_levels
 from ..design import Rows, Sample, is_dask_frame
 from ..design.rows import with_gaps
+from ..design.terms import text_index
 from ..distributions import Distribution, with_missing_rows
 
 DEFAULT_LEVELS = (0.05, 0.5, 0.95)
-_LIMITS = pd.Index(["lower", "upper"])
 
 
 class Predictions(ABC):
@@ -139,7 +139,7 @@ class Predictions(ABC):
         DataFrame
             The columns ``lower`` and ``upper``.
         """
-        return self._quantile_frame(data, band_levels(coverage), _LIMITS.view())
+        return self._quantile_frame(data, band_levels(coverage), text_index(("lower", "upper")))
 
     def get_distribution(self, data: Any = None) -> Distribution:
         """Return the distribution of the response for each row of `data`, as one object."""
