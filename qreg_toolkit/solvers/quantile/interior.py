@@ -8,6 +8,7 @@ products. The simplex still finds and certifies the answer, so nothing here need
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -91,8 +92,11 @@ class _Design:
 
     def __init__(self, columns: Floats) -> None:
         self.columns, (self.p, self.n) = columns, columns.shape
-        # Single precision takes half the time, and serves until it makes a factorisation fail.
-        self.rounded: Any = columns.astype(np.float32)
+
+    @cached_property
+    def rounded(self) -> Any:
+        """Single precision takes half the time, and serves until it makes a factorisation fail."""
+        return self.columns.astype(np.float32)
 
     def fit(self, step: Floats, count: int) -> Floats:
         return np.concatenate([step @ self.columns, step])[:count]
