@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
 from qreg_toolkit.solvers.neighbours import Neighbours, Places, SortedRows, Window, local_means
+from qreg_toolkit.solvers.neighbours import search as search_module
 from qreg_toolkit.solvers.neighbours import windows as windows_module
 
 WINDOWS = [Window(k=1), Window(k=40), Window(k=10**6), Window(bandwidth=0.3), Window(None, 0.004)]
@@ -44,10 +45,10 @@ def test_sliding_windows_agree_with_their_definitions(window, tied, monkeypatch)
     line = SortedRows.of(fitted, y)
     levels = np.array([0, 0.0625, 0.5, 0.75, 1])
     for queries in make_places(rng, 40, 1, tied), fitted.held_out(np.arange(40)):
-        runs, at = line.runs(queries, window), y[:40, None]
+        asked, at = (queries, window), y[:40, None]
         answers = np.column_stack(
-            [line.moments(runs), line.answer("ppf", runs, np.tile(levels, (40, 1)))]
-            + [line.answer(question, runs, at) for question in ("cdf", "cdf_below", "crps")]
+            [line.moments(*asked)[:, :2], line.answer("ppf", *asked, np.tile(levels, (40, 1)))]
+            + [line.answer(question, *asked, at) for question in ("cdf", "cdf_below", "crps")]
         )
         for answer, value, rows in zip(
             answers, at, brute_force(fitted, queries, window), strict=True
@@ -62,6 +63,32 @@ def test_sliding_windows_agree_with_their_definitions(window, tied, monkeypatch)
             assert_allclose(
                 answer, [near.mean(), near.var(), *quantiles, *shares, crps], atol=1e-11
             )
+
+
+def test_a_window_may_start_before_the_last_one(monkeypatch):
+    # Rows that skip themselves reach one further than other queries at the same place.
+    monkeypatch.setattr(windows_module, "SWEEP_ROWS", 20)
+    rng = np.random.default_rng(5)
+    fitted, y = Places.of(rng.normal(size=(400, 1))), rng.normal(size=400)
+    rows = np.repeat(rng.choice(400, 50), 2)
+    queries = Places(
+        fitted.points[rows], fitted.groups[rows], np.where(np.arange(100) % 2, rows, -1)
+    )
+    found = SortedRows.of(fitted, y).answer("ppf", queries, Window(5), np.full((100, 1), 0.5))
+    assert_array_equal(
+        found[:, 0], [np.median(y[r]) for r in brute_force(fitted, queries, Window(5))]
+    )
+
+
+@pytest.mark.parametrize("dimensions", [1, 2])
+def test_a_neighbourhood_may_outgrow_the_buffers(dimensions, monkeypatch):
+    monkeypatch.setattr(search_module, "BATCH_CELLS", 8)
+    rng = np.random.default_rng(6)
+    fitted, y = make_places(rng, 1500, dimensions, True), rng.normal(size=1500)
+    queries, window = make_places(rng, 30, dimensions, True), Window(k=300)
+    neighbours = Neighbours(fitted, np.full(dimensions, np.inf))
+    sums = neighbours.map(lambda b: (y[b.rows] * b.weights).sum(axis=1), queries, window)
+    assert_allclose(sums, [y[rows].sum() for rows in brute_force(fitted, queries, window)])
 
 
 def test_a_distant_outlier_leaves_other_means_exact():

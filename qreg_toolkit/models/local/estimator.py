@@ -21,7 +21,6 @@ from ...solvers.neighbours import (
     Window,
     batch_means,
     local_design,
-    run_sizes,
 )
 from ...solvers.neighbours.likelihood import batch_likelihood
 from ...solvers.neighbours.quantiles import batch_quantiles
@@ -61,12 +60,12 @@ class Estimator:
         if self.window.bandwidth is None:
             return self.neighbours.group_sizes[queries.groups] > (queries.skip >= 0)
         if self.line is not None:
-            return run_sizes(self.line.runs(queries, self.window)) > 0
+            return self.line.moments(queries, self.window)[:, 2] > 0
         return self.neighbours.filled(queries, self.window)
 
     def mean(self, queries: Places) -> Floats:
         if self.line is not None and self.slides:
-            return self.line.moments(self.line.runs(queries, self.window))[:, 0]
+            return self.line.moments(queries, self.window)[:, 0]
         if self.family is not None:
             return self.parameters(queries)[:, 0]
         return self._fit_each(batch_means, queries)
@@ -82,10 +81,8 @@ class Estimator:
         """Return queries × (mean, dispersion) of the family."""
         if self.line is None or not self.slides:
             return self._fit_each(batch_likelihood, queries, self.family, width=2)
-        runs = self.line.runs(queries, self.window)
-        moments, sizes = self.line.moments(runs), run_sizes(runs)
-        moments[:, 1] *= sizes / np.maximum(sizes - 1, 1)
-        return moments
+        mean, variance, size = self.line.moments(queries, self.window).T
+        return np.column_stack([mean, variance * (size / np.maximum(size - 1, 1))])
 
     def distribution(self, queries: Places) -> Distribution:
         if (family := self.family) is not None:
@@ -95,7 +92,7 @@ class Estimator:
             family = replace(family, parameter=dispersion) if family.free else family
             return plug_in(family, mean.clip(*family.mean_range), dispersion)
         if self.degree == 0 and self.line is not None:
-            return SlidingWindows(self.line, self.line.runs(queries, self.window))
+            return SlidingWindows(self.line, queries, self.window)
         if self.degree == 0:
             return Neighbourhoods(self.neighbours, self.y, queries, self.window)
 

@@ -18,14 +18,16 @@ class SlidingWindows(Distribution):
     """Equal weights on runs of sorted rows, none of them empty."""
 
     support_kind = "discrete"
-    _per_row = ("runs",)
+    _per_row = ("queries",)
 
-    def __init__(self, line: SortedRows, runs: Integers) -> None:
-        self.line, self.runs, self._n_rows = line, runs, len(runs)
+    def __init__(self, line: SortedRows, queries: Places, window: Window) -> None:
+        self.line, self.queries, self.window, self._n_rows = line, queries, window, len(queries)
 
     def _answer(self, question: str, values: Floats) -> Floats:
         arguments = np.broadcast_to(values, (len(values), len(self))).T
-        return self.line.answer(question, np.broadcast_to(self.runs, (len(self), 3)), arguments).T
+        shared = len(self.queries) != len(self)
+        queries = self.queries[np.zeros(len(self), np.int64)] if shared else self.queries
+        return self.line.answer(question, queries, self.window, arguments).T
 
     def _cdf(self, y: Floats) -> Floats:
         return self._answer("cdf", y)
@@ -50,20 +52,21 @@ class SlidingWindows(Distribution):
         return low, high
 
     def _mean(self) -> Floats:
-        return self.line.moments(self.runs)[:, 0]
+        return self.line.moments(self.queries, self.window)[:, 0]
 
     def _var(self) -> Floats:
-        return self.line.moments(self.runs)[:, 1]
+        return self.line.moments(self.queries, self.window)[:, 1]
 
     def _rule(self, *cuts: Floats) -> Rule:
-        first, past, skip = self.runs.T[:, :, None]
+        first, past, skip = self.line.runs(self.queries, self.window).T[:, :, None]
         places = first + np.arange((past - first).max())
         weights = (places < past) & (places != skip)
         return Empirical(self.line.y[np.minimum(places, past - 1)], weights)._rule(*cuts)
 
     def _block_shape(self) -> tuple[int, int]:
         # A sweep passes over the fitted rows once, however many queries it serves.
-        return 1 << 20, 1 << 22
+        rows = max(1 << 20, len(self.line.y))
+        return rows, 4 * rows
 
 
 class Neighbourhoods(Blockwise):

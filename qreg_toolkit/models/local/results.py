@@ -79,9 +79,11 @@ class LocalResults(Results):
 
     def _queries(self, rows: Rows) -> tuple[Places, Booleans | None]:
         """Return the rows that have neighbours, and which those are unless they all do."""
+        queries = self._estimator.neighbours.places
         if not len(rows):
-            return self._estimator.neighbours.places[:0], None
-        queries = self.model.space.places(predictor_variables(self.sample, rows))
+            return queries[:0], None
+        if rows is not self.sample.rows:  # The fitted rows are already scaled and sorted.
+            queries = self.model.space.places(predictor_variables(self.sample, rows))
         if (filled := self._estimator.filled(queries)).all():
             return queries, None
         warn(

@@ -3,7 +3,7 @@
 from .means import batch_means, common_scale, local_design, local_means
 from .places import KERNELS, Places, Window
 from .search import Batch, Neighbours
-from .windows import SortedRows, run_sizes
+from .windows import SortedRows
 
 __all__ = [
     "KERNELS",
@@ -16,5 +16,4 @@ __all__ = [
     "common_scale",
     "local_design",
     "local_means",
-    "run_sizes",
 ]

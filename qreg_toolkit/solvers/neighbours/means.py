@@ -58,8 +58,7 @@ def _means_at(
 ) -> Floats:
     width = fitted.points.shape[1]
     if (width, window.kernel, degree) == (1, "uniform", 0) and weights is None:
-        line = SortedRows.of(fitted, y)
-        return line.moments(line.runs(asked, window))[:, 0]
+        return SortedRows.of(fitted, y).moments(asked, window)[:, 0]
     asked, inverse = asked.distinct()
     if (width, window.kernel, degree) == (1, "tricube", 1):
         return _loess(SortedRows.of(fitted, y), weights, asked, window)[inverse]

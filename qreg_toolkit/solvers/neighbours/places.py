@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -65,7 +66,7 @@ class Places:
 
     def order(self, *tie_breaks: Floats | Integers) -> Integers:
         """Sort by group, then by the coordinates and `tie_breaks`, each from last to first."""
-        keys = [key for key in (*tie_breaks, *self.points.T) if (key != key[:1]).any()]
+        keys = [key for key in (*tie_breaks, *self.points.T) if _varies(key)]
         in_order = not keys or (keys[-1][1:] >= keys[-1][:-1]).all()
         order = np.arange(len(self)) if in_order else np.argsort(keys[-1])
         # One sort is several times quicker than a stable one for each key.
@@ -73,12 +74,23 @@ class Places:
             order = np.lexsort(keys)
         return order[np.argsort(self.groups[order], kind="stable")] if self.groups.any() else order
 
+    @cached_property
+    def sorted(self) -> tuple[Self, Integers]:
+        """These places in `order`, in which neighbours share the cache, and that order."""
+        order = self.order(self.skip)
+        groups, skip = (key[order] if _varies(key) else key for key in (self.groups, self.skip))
+        return type(self)(self.points.take(order, axis=0), groups, skip), order
+
     def distinct(self) -> tuple[Self, Integers]:
         """Return each different query once, and where each of these queries is among them."""
-        order = self.order(self.skip)
-        ordered, new = self[order], np.arange(len(self)) == 0
+        ordered, order = self.sorted
+        new = np.arange(len(self)) == 0
         for key in (ordered.skip, *ordered.points.T, ordered.groups):
             new[1:] |= key[1:] != key[:-1]
         inverse = np.empty(len(self), np.int64)
         inverse[order] = np.cumsum(new) - 1
         return ordered if new.all() else ordered[np.flatnonzero(new)], inverse
+
+
+def _varies(key: Floats | Integers) -> bool:
+    return bool((key != key[:1]).any())

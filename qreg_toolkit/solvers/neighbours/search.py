@@ -91,9 +91,8 @@ class Neighbours:
     def batches(self, queries: Places, window: Window, part: slice) -> Iterator[Batch]:
         """Yield the neighbourhoods of a part of the queries, in order."""
         index, adaptive = self.index, window.bandwidth is None
-        room = BATCH_CELLS + 2 * len(self.places)
-        found, squares = np.empty(room, np.int64), np.empty(room)
         k = min(window.k or 0, len(self.places))
+        found, squares = np.empty(2 * BATCH_CELLS, np.int64), np.empty(2 * BATCH_CELLS)
         shape = KERNELS.index(window.kernel)
         sds = GAUSSIAN_REACH_OF_K if adaptive else GAUSSIAN_REACH
         start, radius = part.start, float(window.radius)
@@ -108,6 +107,9 @@ class Neighbours:
                 done = _list_runs(index.x, index.order, rest.points, runs, radius, *out)
             else:
                 done = search(index, rest.points, rest.groups, rest.skip, k, radius, *out)
+            if not done:
+                found, squares = np.empty(4 * len(found), np.int64), np.empty(4 * len(found))
+                continue
             width = np.diff(ends[: done + 1]).max()
             rows, weights = np.empty((done, width), np.int64), np.empty((done, width))
             filled = _weigh(found, squares, ends, rims, shape, sds, adaptive, rows, weights)
@@ -138,7 +140,7 @@ def _list_runs(
     for i in range(len(runs)):
         first, past, skip, at = runs[i, 0], runs[i, 1], runs[i, 2], queries[i, 0]
         widest = max(widest, past - first - (skip >= 0))
-        if i and (i + 1) * widest > most_cells:
+        if (i + 1) * widest > (most_cells if i else len(found)):
             return i
         end = ends[i]
         for low, high in ((first, skip), (max(first, skip + 1), past)):

@@ -151,10 +151,11 @@ def search(
 
     The neighbours of query i, other than row ``skip[i]``, go to ``found[ends[i]:ends[i + 1]]``, and
     their squared distances to `squares`. Those beyond ``rims[i]`` lie on the window's very edge.
-    A root of −1 has no rows. Returns the number of queries answered.
+    A root of −1 has no rows. Returns the number of queries answered, which is 0 if the first
+    needs more room.
     """
     columns, rows, caps, nodes, boxes = tree
-    scratch, stack = np.empty(len(rows)), np.empty(len(nodes) + 1, np.int64)
+    scratch, stack = np.empty(len(found)), np.empty(len(nodes) + 1, np.int64)
     gaps, widest = np.empty(len(stack)), 1
     for i in range(len(queries)):
         query, own, extent = queries[i], skip[i], 0.0
@@ -177,6 +178,8 @@ def search(
                 depth += 2
             elif inside:
                 start, size = np.uint64(nodes[node, 0]), np.uint64(nodes[node, 1] - nodes[node, 0])
+                if count + np.int64(size) > len(near):
+                    return i
                 for j in range(size):
                     scratch[j] = 0.0
                 for axis in range(len(query)):

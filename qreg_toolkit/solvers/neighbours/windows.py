@@ -22,6 +22,8 @@ QUESTIONS = ("ppf", "cdf", "cdf_below", "crps")
 # One sweep covers about this many rows, so that its tree stays in the cache, or a few windows.
 SWEEP_ROWS = 1 << 14
 SWEEP_ANSWERS = 1 << 20
+# Threads take queries in chunks, and a sweep may begin at every so many.
+_CHUNK, _STRIDE = 1 << 13, 16
 # Node v of that tree sums nodes 8v to 8v + 7. It is shallow, since rows come and go so often.
 _BITS, _FAN_OUT = 3, 8
 
@@ -37,8 +39,8 @@ class SortedRows:
 
     @classmethod
     def of(cls, places: Places, y: Floats) -> Self:
-        order, sizes = places.order(), np.bincount(places.groups)
-        return cls(places.points[order, 0], y[order], order, np.append(0, np.cumsum(sizes)))
+        (ordered, order), sizes = places.sorted, np.bincount(places.groups)
+        return cls(ordered.points.ravel(), y.take(order), order, np.append(0, np.cumsum(sizes)))
 
     def runs(self, queries: Places, window: Window) -> Integers:
         """Return queries × (first place, past the last place, the place to skip or −1)."""
@@ -52,44 +54,36 @@ class SortedRows:
             asked = at[part], queries.groups[part]
             _find_runs(self.x, self.group_starts, *asked, *limits, runs[part])
 
-        parallel_map(find, row_slices(len(queries), 1 << 13))
+        parallel_map(find, row_slices(len(queries), _CHUNK))
         return runs
 
-    def moments(self, runs: Integers) -> Floats:
-        """Return queries × (mean, variance), with NaN for an empty run."""
-        moments, merged = np.empty((len(runs), 2)), self._merged
-        parallel_map(
-            lambda part: _run_moments(merged, runs[part], moments[part]),
-            row_slices(len(runs), 1 << 14),
-        )
+    def moments(self, queries: Places, window: Window) -> Floats:
+        """Return queries × (mean, variance, size), with NaN for the moments of an empty run."""
+        queries, order = queries.sorted
+        moments, merged = np.empty((len(queries), 3)), self._merged
+
+        def merge(part: slice) -> None:
+            _run_moments(merged, self.runs(queries[part], window), order[part], moments)
+
+        parallel_map(merge, row_slices(len(queries), _CHUNK))
         return moments
 
-    def answer(self, question: str, runs: Integers, arguments: Floats) -> Floats:
+    def answer(self, question: str, queries: Places, window: Window, arguments: Floats) -> Floats:
         """Answer one of `QUESTIONS` at queries × arguments, with NaN for an empty run."""
-        answers = np.full(arguments.shape, np.nan)
-        filled = np.flatnonzero(run_sizes(runs) > 0)
-        if not len(filled):
-            return answers
-        order = filled[np.argsort((runs[:, 0] * (len(self.y) + 1) + runs[:, 1])[filled])]
-        runs = runs.take(order, axis=0)
-        first, past = runs[:, 0], np.maximum.accumulate(runs[:, 1])
-        # Rows between one window and the next are in none, and are left out of the sweep.
-        skipped = np.cumsum(np.append(first[0], np.maximum(first[1:] - past[:-1], 0)))
-        span = max(SWEEP_ROWS, 4 * int((past - first).max()))
-        sweeps = (first - skipped) // span
-        sweeps += np.arange(len(order)) * arguments.shape[1] // SWEEP_ANSWERS
-        bounds = np.flatnonzero(np.diff(sweeps, prepend=-1, append=-1))
+        queries, order = queries.sorted
+        answers, some = np.empty(arguments.shape), np.arange(0, len(queries), _STRIDE)
+        marks = self.runs(queries[some], window)
+        span = max(SWEEP_ROWS, 4 * int(run_sizes(marks).max(initial=0)))
+        sweeps = marks[:, 0] // span + some * arguments.shape[1] // SWEEP_ANSWERS
+        bounds = np.append(some[np.diff(sweeps, prepend=-1) != 0], len(queries))
 
         def sweep(part: slice) -> None:
-            start, queries = first[part.start], order[part]
-            shift = skipped[part] - skipped[part.start] + start
-            added = np.diff(past[part] - shift, prepend=0)
-            values = self.y[np.repeat(shift, added) + np.arange(added.sum())]
+            runs = self.runs(queries[part], window)
+            values = _covered(self.y, runs)
             by_value = np.argsort(values)
-            own = runs[part] - shift[:, None]
-            asked = np.ascontiguousarray(arguments[queries], np.float64)
-            _sweep(values[by_value], by_value, own, QUESTIONS.index(question), asked)
-            answers[queries] = asked
+            asked = np.ascontiguousarray(arguments[order[part]], np.float64)
+            _sweep(values[by_value], by_value, runs, QUESTIONS.index(question), asked)
+            answers[order[part]] = asked
 
         parallel_map(sweep, map(slice, bounds[:-1], bounds[1:]))
         return answers
@@ -180,7 +174,7 @@ def _merge_pairs(merged: Floats) -> None:
 
 
 @kernel
-def _run_moments(merged: Floats, runs: Integers, moments: Floats) -> None:
+def _run_moments(merged: Floats, runs: Integers, rows: Integers, moments: Floats) -> None:
     n = len(merged) // 2
     for i in range(len(runs)):
         first, past, skip = runs[i, 0], runs[i, 1], runs[i, 2]
@@ -194,7 +188,27 @@ def _run_moments(merged: Floats, runs: Integers, moments: Floats) -> None:
                         squares += merged[node, 1] + gap * gap * count * share
                         mean, count = mean + gap * share, count + size
                 low, high, size = (low + 1) >> 1, high >> 1, 2 * size
-        moments[i, 0], moments[i, 1] = mean if count else np.nan, squares / count
+        moments[rows[i], 0] = mean if count else np.nan
+        moments[rows[i], 1], moments[rows[i], 2] = squares / count, count
+
+
+@kernel
+def _covered(y: Floats, runs: Integers) -> Floats:
+    """Return the responses that lie in any of these rising runs, and renumber the runs to match."""
+    # Rounding may start a run a little before an earlier one.
+    lowest, least, most = np.empty(len(runs), np.int64), len(y), 0
+    for i in range(len(runs) - 1, -1, -1):
+        lowest[i] = least = min(least, runs[i, 0])
+        most = max(most, runs[i, 1])
+    values, count, past = np.empty(most - least), 0, 0
+    for i in range(len(runs)):
+        for place in range(max(past, lowest[i]), runs[i, 1]):
+            values[count] = y[place]
+            count += 1
+        past = max(past, runs[i, 1])
+        for end in range(3):
+            runs[i, end] -= past - count
+    return values[:count]
 
 
 @kernel
@@ -261,7 +275,7 @@ def _sweep(
     sums = np.zeros(nodes if question == 3 else 0)
     for rank in range(n):
         ranks[by_value[rank]] = rank
-    centre, size, whole, pair_distances = ordered[n // 2], 0.0, 0.0, 0.0
+    centre, size, whole, pair_distances = ordered[n // 2] if n else 0.0, 0.0, 0.0, 0.0
     low = high = 0
     skipped = -1
     for i in range(len(runs)):
@@ -270,6 +284,7 @@ def _sweep(
         for start, stop, change in (
             (max(skipped, 0), skipped + 1, 1.0),
             (high, past, 1.0),
+            (first, low, 1.0),
             (past, high, -1.0),
             (low, first, -1.0),
             (max(skip, 0), skip + 1, -1.0),
@@ -286,7 +301,8 @@ def _sweep(
         low, high, skipped = first, past, skip
         for j in range(asked.shape[1]):
             argument = asked[i, j]
-            if np.isnan(argument):
+            if np.isnan(argument) or size == 0:
+                asked[i, j] = np.nan
                 continue
             if question == 0:
                 # The least j with j / size ≥ u, as the CDF itself would round it.
