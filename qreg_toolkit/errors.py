@@ -38,8 +38,8 @@ class ConvergenceWarning(QregWarning):
 
 def warn(message: str, category: type[QregWarning] = QregWarning) -> None:
     """Warn at the caller's line, however deep inside the package the cause was found."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith((__package__, "functools")):
+    frame, level, inside = inspect.currentframe(), 1, (__package__, "functools", "contextlib")
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in inside:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

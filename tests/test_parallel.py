@@ -61,7 +61,11 @@ def test_a_wide_fit_does_not_depend_on_the_threads_of_blas(model):
 
     def figures():
         result = model("x0 ~ .", data).fit()
-        return np.c_[result.params, result.bse, result.cov_params()]
+        if model is qt.mean_variance:
+            more = result.test_constant_variance().statistic
+        else:
+            more = result.predict_confidence(data[:999])
+        return np.r_[result.params, result.bse, np.ravel(result.cov_params()), np.ravel(more)]
 
     with threadpool_limits(1):
         alone = figures()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from ...distributions import Blockwise, Distribution, QuantileGrid
 from ...distributions.whole_part import WholePart, whole_part
 from ...errors import warn
 from ...inference.quantile.jittered import covariance, unsupported
-from ...parallel import single_threaded_blas
 from ...solvers.blocks import ArrayRows
 from ...solvers.quantile.jittered import excess
 from ...solvers.quantile.quality import FitQuality, fit_quality
+from ..derived import derived
 from ..quantreg.coefficients import QuantileCoefficients
 
 
@@ -88,7 +87,7 @@ class QuantRegCountsResults(QuantileCoefficients):
         """The count minus `fittedvalues`."""
         return self.fittedvalues.rsub(self.sample.rows.y, axis=0)
 
-    @cached_property
+    @derived
     def _quality(self) -> FitQuality:
         # As columns of a design, the predicted counts are scored like any other fit.
         rows = self.sample.rows
@@ -111,19 +110,18 @@ class QuantRegCountsResults(QuantileCoefficients):
         groups = self.sample.rows.roles.get("groups")
         return self.df_resid if groups is None else int(groups.max())
 
-    @cached_property
+    @derived
     def _covariance(self) -> Floats:
         problem, groups = self.model.problem, self.sample.rows.roles.get("groups")
         points = problem.whitened.from_original(self.estimates["coefficients"].T).T
-        with single_threaded_blas():
-            found = covariance(problem, self.levels, points, self.fit_options["n_jitters"], groups)
+        found = covariance(problem, self.levels, points, self.fit_options["n_jitters"], groups)
         for message in self._lone_note():
             warn(message)
         missing = np.tile(self.estimates["unbounded"] | self._lone, len(self.levels))
         found[missing, missing] = np.nan
         return found
 
-    @cached_property
+    @derived
     def _lone(self) -> Booleans:
         """The coefficients that rest on a row which every fit passes through."""
         problem = self.model.problem

@@ -13,7 +13,6 @@ from ...design import Sample
 from ...errors import ConvergenceWarning, InputError, warn
 from ...inference.glm.tweedie import POWER_RANGE, fit_tweedie
 from ...inference.sandwich import COV_TYPES
-from ...parallel import single_threaded_blas
 from ...solvers.blocks import Block, RowSource, total
 from ...solvers.glm import Family, GLMFit, fit_glm, make_family
 from ...solvers.glm.smooth import fit_smooth_glm
@@ -239,10 +238,9 @@ class GLM(Model):
             return fit
 
         method = with_power if family.name == "tweedie" and family.free else fit_glm
-        with single_threaded_blas():
-            fit, penalties = fit_smooth_glm(
-                self.whitened(), family, self.curves(), self.n_observations, maxiter, method
-            )
+        fit, penalties = fit_smooth_glm(
+            self.whitened(), family, self.curves(), self.n_observations, maxiter, method
+        )
         return fit, {
             "coefficients": fit.coefficients,
             "parameter": fit.family.parameter,

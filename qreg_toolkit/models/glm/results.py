@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _COVERAGE_IN_SUMMARY = 0.9
-_LONG = 10_000
 
 
 class GLMResults(GLMStatistics, Results):
@@ -49,7 +47,7 @@ class GLMResults(GLMStatistics, Results):
 
     def _eta(self, rows: Rows) -> Floats:
         # After a long product, BLAS's own threads would spin on the cores that ours need next.
-        with single_threaded_blas() if len(rows) > _LONG else nullcontext():
+        with single_threaded_blas(rows.exog["mean"].size):
             eta = rows.exog["mean"] @ self._coefficients
         if (offset := total_offset(rows)) is not None:
             eta += offset
@@ -80,7 +78,8 @@ class GLMResults(GLMStatistics, Results):
     def _eta_error(self, rows: Rows) -> Floats:
         """Return the standard error of each row's linear predictor."""
         basis, covariance = self.model.whitened().to_original, self._whitened_covariance[0]
-        return np.concatenate(ArrayRows(rows.exog["mean"]).map(_errors_of, basis, covariance))
+        with single_threaded_blas(rows.exog["mean"].size):
+            return np.concatenate(ArrayRows(rows.exog["mean"]).map(_errors_of, basis, covariance))
 
     def predict_interval(
         self, data: Any = None, *, coverage: float = 0.9, parameter_uncertainty: bool = False

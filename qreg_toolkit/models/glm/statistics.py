@@ -20,7 +20,6 @@ from ...inference.glm.likelihood import (
     with_parameter,
 )
 from ...inference.glm.tweedie import tweedie_dispersion
-from ...parallel import single_threaded_blas
 from ...solvers.blocks import constant_design, total
 from ...solvers.glm import Family, fit_glm
 from ...solvers.glm.passes import Problem
@@ -28,6 +27,7 @@ from ...solvers.smooth.curves import Curve
 from ...solvers.smooth.reml import lost_df, roughness_rows
 from ...solvers.whitening import whiten
 from ..coefficients import Coefficients
+from ..derived import derived
 from ..smooth_terms import SmoothPart, SmoothTerms, curve_df
 
 
@@ -104,8 +104,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
     def _gamma(self) -> Floats:
         return self.model.whitened().from_original(self._coefficients)
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _information(self) -> Information:
         return information(self._problem, self._gamma)
 
@@ -160,7 +159,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
         """The dispersion in the distributions: by maximum likelihood, but unbiased for Gaussian."""
         return self.scale if self.family.name == "gaussian" else self._likeliest_dispersion
 
-    @cached_property
+    @derived
     def _likeliest_dispersion(self) -> float:
         n_obs = self.model.n_observations
         if not self.family.has_dispersion:
@@ -213,8 +212,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
             return self.family.parameter * math.sqrt(self._information.bread[-1, -1])
         return self.family.parameter * shape_error(self._problem, self._gamma)
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _whitened_covariance(self) -> tuple[Floats, int | None]:
         """The covariance of the whitened coefficients, and the number of clusters."""
         if self.cov_type != "nonrobust":
@@ -222,8 +220,7 @@ class GLMStatistics(Coefficients, SmoothTerms):
         rank = self._problem.rank
         return self.scale * self._information.bread[:rank, :rank], None
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _covariance(self) -> Floats:
         basis = self.model.whitened().to_original
         covariance = basis @ self._whitened_covariance[0] @ basis.T

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ...arguments import Booleans, Floats
-from ...parallel import single_threaded_blas
 from ...solvers.mean_variance import Designs, Fit
 from ...solvers.mean_variance.designs import PARTS
 from ..coefficients import Coefficients
+from ..derived import derived
 from .reservations import unidentified
 
 _PLAIN = ("law", "joint", "corner", "free", "hidden", "converged", "iterations")
@@ -61,8 +61,7 @@ class PartCoefficients(Coefficients):
             return whitened.kept
         return whitened.kept & ~unidentified(whitened.to_original, self._result.estimates["hidden"])
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _covariance(self) -> Floats:
         basis = self._result.model.whitened(self._part).to_original
         return basis @ self._whitened_covariance @ basis.T

@@ -18,7 +18,6 @@ from ...arguments import (
 from ...design import Rows
 from ...errors import InputError
 from ...inference.sandwich import COV_TYPES
-from ...parallel import single_threaded_blas
 from ...solvers.blocks import RowSource, total
 from ...solvers.mean_variance import Designs, fit_mean_variance
 from ...solvers.mean_variance.designs import View
@@ -131,8 +130,7 @@ class MeanVariance(Model):
         learnt = self._learn(options)
         designs = self.designs(learnt)
         law = "normal" if errors == "empirical" else errors
-        with single_threaded_blas():
-            fit = fit_mean_variance(designs, law=law, robust=self._is_robust, joint=joint)
+        fit = fit_mean_variance(designs, law=law, robust=self._is_robust, joint=joint)
         warn_about(self, designs, fit)
         kind = MeanVarianceResults if self.is_flexible("mean") else LinearMeanResults
         result = kind(self, options, learnt | to_estimates(designs, fit))

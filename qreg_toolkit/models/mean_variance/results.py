@@ -19,7 +19,6 @@ from ...distributions import BoxCox, Distribution, Empirical, LocationScale, Nor
 from ...errors import InputError
 from ...inference.hypotheses import HypothesisTest
 from ...inference.mean_variance import Covariance, constant_variance_test, covariance, penalised_df
-from ...parallel import single_threaded_blas
 from ...solvers.blocks import Block
 from ...solvers.mean_variance import Designs, Fit
 from ...solvers.mean_variance.designs import ByPart, predictor
@@ -28,6 +27,7 @@ from ...solvers.mean_variance.laws import LAWS
 from ...solvers.mean_variance.likelihood import likelihood_sums
 from ...solvers.mean_variance.stages import with_residuals
 from ..base import Results
+from ..derived import derived
 from ..smooth_terms import SmoothPart, SmoothTerms, curve_df
 from .estimates import PartCoefficients, from_estimates
 from .flexible import predict_log_variance
@@ -121,19 +121,17 @@ class MeanVarianceResults(Results, SmoothTerms):
     def _fit(self) -> Fit:
         return from_estimates(self.model.designs({}), self.estimates)
 
-    @cached_property
+    @derived
     def _residual_rows(self) -> Designs:
         fit = self._fit
         designs = self.model.designs(self.estimates)
         return with_residuals(designs, fit.first, fit.penalties.get("first"))
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _joint_covariance(self) -> Covariance:
         return covariance(self._residual_rows, self._fit, self.cov_type)
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _lost_df(self) -> dict[str, Floats]:
         return penalised_df(self._residual_rows, self._fit)
 
@@ -205,7 +203,7 @@ class MeanVarianceResults(Results, SmoothTerms):
             return LocationScale(StudentT(self.error_df), centre, scale)
         return Normal(centre, scale)
 
-    @cached_property
+    @derived
     def _standardised(self) -> Floats:
         """Each fitted row's standardised residual, and its weight."""
         self.sample.require_in_memory("resid_standardized", "Use resid and predict_variance().")
@@ -302,7 +300,7 @@ class MeanVarianceResults(Results, SmoothTerms):
             raise InputError("The model has no predictor along which the variance could change.")
         return self._variance_test
 
-    @cached_property
+    @derived
     def _variance_test(self) -> HypothesisTest | None:
         rows = self._residual_rows
         relative = rows.on_source(self._fit.point) if self._errors_name == "box-cox" else None

@@ -14,6 +14,7 @@ from ...distributions import Blockwise, Distribution, QuantileGrid
 from ...solvers.blocks import ArrayRows
 from ...solvers.quantile.quality import FitQuality, exact_residuals, fit_quality
 from ..base import Results
+from ..derived import derived
 from ..model import response_less_offset, total_offset
 
 _LOWER_GRID = np.array([0.001, 0.002, 0.005, *np.arange(1, 50) / 100])
@@ -129,7 +130,7 @@ class QuantileCurves(Results):
 
         return self._by_row(None, (), fitted, self.levels if self._several else None)
 
-    @cached_property
+    @derived
     def _quality(self) -> FitQuality:
         return fit_quality(self.model.source(), self.levels, self.estimates["coefficients"])
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arguments import Floats
 from ...errors import EstimationError
+from ...parallel import single_threaded_blas
 from ..blocks import Block, total
 from ..gram import weighted_gram
 from ..whitening import Whitened
@@ -81,6 +82,7 @@ class GLMFit:
         return float(np.trace(solve_semidefinite(self.information + penalty, self.information)))
 
 
+@single_threaded_blas()
 def fit_glm(
     whitened: Whitened,
     family: Family,

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arguments import Floats
+from ...parallel import single_threaded_blas
 from ..blocks import total
 from ..smooth.curves import Curve
 from ..smooth.reml import Quadratic, choose_penalties, roughness_rows, starting_penalties
@@ -17,6 +18,7 @@ from .fit import GLMFit, fit_glm, sum_response
 from .passes import Problem
 
 
+@single_threaded_blas()
 def fit_smooth_glm(
     whitened: Whitened,
     family: Family,

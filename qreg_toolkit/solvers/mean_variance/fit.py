@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arguments import Floats, Integers
 from ...errors import EstimationError
+from ...parallel import single_threaded_blas
 from ..blocks import Block, total
 from .designs import ByPart, Designs, View, case_weights, predictor
 from .laws import LAWS
@@ -92,6 +93,7 @@ class FirstStage(NamedTuple):
     corner: float | None = None
 
 
+@single_threaded_blas()
 def fit_first_stage(designs: Designs, robust: bool) -> FirstStage:
     """Fit the mean if it has coefficients, by Huber's loss if `robust`."""
     stage = least_squares(designs) if "mean" in designs.parts else None
@@ -107,6 +109,7 @@ def fit_first_stage(designs: Designs, robust: bool) -> FirstStage:
     return FirstStage(rows, rounding_floor(rows), stage, corner)
 
 
+@single_threaded_blas()
 def fit_mean_variance(
     designs: Designs, *, law: str, robust: bool = False, joint: bool = False, maxiter: int = 200
 ) -> Fit:

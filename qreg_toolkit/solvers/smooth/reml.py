@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ...arguments import Floats
-from ...parallel import single_threaded_blas
 from ..glm.newton import solve_semidefinite
 from .curves import Curve
 
@@ -129,17 +128,16 @@ def best_penalties(
     curves = [_independent(curve) for curve in curves]
     rank = sum(len(curve.rows) for curve, size in zip(curves, penalties, strict=True) if size)
     moved = np.zeros(len(curves))
-    with single_threaded_blas():
-        for _ in range(_MOST_SWEEPS if len(free) > 1 else 1):
-            changes = np.zeros(len(curves))
-            for j in free:
-                present, penalties[j] = penalties[j], mild[j]
-                path = _Path(curves, penalties, j, local, len(local.point) - rank)
-                penalties[j] = path.best()
-                changes[j] = path.df(penalties[j]) - path.df(present)
-            moved += changes
-            if np.abs(changes).max() <= 10 * _SETTLED:
-                break
+    for _ in range(_MOST_SWEEPS if len(free) > 1 else 1):
+        changes = np.zeros(len(curves))
+        for j in free:
+            present, penalties[j] = penalties[j], mild[j]
+            path = _Path(curves, penalties, j, local, len(local.point) - rank)
+            penalties[j] = path.best()
+            changes[j] = path.df(penalties[j]) - path.df(present)
+        moved += changes
+        if np.abs(changes).max() <= 10 * _SETTLED:
+            break
     return penalties, np.abs(moved)
 
 

@@ -1,0 +1,22 @@
+"""What a result works out from its estimates, on first use."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from ..parallel import single_threaded_blas
+
+if TYPE_CHECKING:
+    from functools import cached_property as derived
+else:
+
+    class derived(functools.cached_property):
+        """A cached property that holds BLAS to one thread, as a solver does while it fits."""
+
+        def __get__(self, instance: Any, owner: Any = None) -> Any:
+            with single_threaded_blas():
+                return super().__get__(instance, owner)
+
+
+__all__ = ["derived"]
