@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,8 @@ from .errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_UNTHREADED_CELLS = 2048
 
 # Until it has freed one large block, glibc returns each item's temporary arrays to the system, and
 # faulting them in again can take four times as long as the work. This block is never touched.
@@ -65,21 +67,29 @@ def _set_blas_threads(counts: list[int]) -> None:
             release()
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS on the calling thread: its own threads spin, and their number changes its sums."""
-    with _shared.lock:
-        if _shared.blas_users == 0:
-            _shared.blas_threads = [library.get_num_threads() for library in _blas_libraries()]
-            _set_blas_threads([1] * len(_shared.blas_threads))
-        _shared.blas_users += 1
-    try:
-        yield
-    finally:
-        with _shared.lock:
-            _shared.blas_users -= 1
-            if _shared.blas_users == 0:
-                _set_blas_threads(_shared.blas_threads)
+class single_threaded_blas(ContextDecorator):
+    """Keep BLAS on the calling thread: its own threads spin, and their number changes its sums.
+
+    It starts none for a design of few `cells`, and then telling it would take longer than the work.
+    """
+
+    def __init__(self, cells: float = np.inf) -> None:
+        self.needed = cells > _UNTHREADED_CELLS
+
+    def __enter__(self) -> None:
+        if self.needed:
+            with _shared.lock:
+                if _shared.blas_users == 0:
+                    _shared.blas_threads = [blas.get_num_threads() for blas in _blas_libraries()]
+                    _set_blas_threads([1] * len(_shared.blas_threads))
+                _shared.blas_users += 1
+
+    def __exit__(self, *error: object) -> None:
+        if self.needed:
+            with _shared.lock:
+                _shared.blas_users -= 1
+                if _shared.blas_users == 0:
+                    _set_blas_threads(_shared.blas_threads)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 # Large enough that handing a block to a thread costs little beside the work on it.
 BLOCK_CELLS = 1 << 20
+_ONES = np.ones(BLOCK_CELLS // 5)
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,13 @@ class Block:
     def exog(self) -> Floats:
         """This block's rows × columns, as a view."""
         return self.columns[:, self.start : self.stop].T
+
+    @property
+    def weights(self) -> Floats:
+        """This block's ``"weights"``, or ones if the source has none. Never write to them."""
+        if "weights" in self.arrays:
+            return self["weights"]
+        return _ONES[: len(self)] if len(self) <= len(_ONES) else np.ones(len(self))
 
     def __getitem__(self, name: str) -> Any:
         return self.arrays[name][self.start : self.stop]
@@ -108,6 +116,8 @@ class ArrayRows:
         ]
 
     def map(self, function: Callable[..., Result], *args: Any) -> list[Result]:
+        if len(self.blocks) == 1:
+            return [function(self.blocks[0], *args)]
         return parallel_map(lambda block: function(block, *args), self.blocks)
 
     def derive(self, function: Callable[..., Mapping[str, Any]], *args: Any) -> Self:
@@ -153,5 +163,7 @@ def pick_rows(block: Block, ids: Integers) -> tuple[Floats, Floats]:
     """Return the design and response of this block's rows among `ids`, and zeros for the others."""
     positions = ids - (block.origin + block.start)
     here = (positions >= 0) & (positions < len(block))
+    if here.all():
+        return block.exog[positions], block["endog"][positions]
     positions *= here
     return block.exog[positions] * here[..., None], block["endog"][positions] * here

@@ -61,8 +61,9 @@ class Whitened:
 
 def whiten(source: RowSource) -> Whitened:
     """Find the rank of a design and orthonormal coordinates for it, under its ``"weights"``."""
+    cells = max(source.n_rows, source.n_columns) * source.n_columns
     # Squares that overflow send the design to the QR route.
-    with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas():
+    with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas(cells):
         gram, total_weight = total(source, _gram)
         gram = gram / total_weight
         transform = _inverse_cholesky(gram)
@@ -100,7 +101,7 @@ def _triangle(rows: Floats) -> Floats:
 
 
 def _block_triangle(block: Block) -> Floats:
-    exog, roots = block.exog, np.sqrt(block.get("weights", np.ones(len(block))))
+    exog, roots = block.exog, np.sqrt(block.weights)
     size = max(_PIECE_CELLS // (exog.shape[1] + 1), 8 * exog.shape[1])
     pieces = (exog[rows] * roots[rows, None] for rows in row_slices(len(block), size))
     return _triangle(np.vstack([_triangle(piece) for piece in pieces]))

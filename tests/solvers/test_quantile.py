@@ -14,16 +14,16 @@ from qreg_toolkit.solvers.whitening import whiten
 from tests.support import hard_problems as hard
 
 
-def solver_for(exog, endog, weights=None, *, band=None, tilt=None):
+def solver_for(exog, endog, weights=None, *, band=None):
     """Return a solver, forced onto a band or off it if `band` is given."""
-    solver = QuantileSolver(whiten(ArrayRows(exog, endog=endog, weights=weights)), tilt)
+    solver = QuantileSolver(whiten(ArrayRows(exog, endog=endog, weights=weights)))
     if band is not None:
-        solver.is_small = not band
+        solver.is_small, solver._keeps_zeros = not band, False
     return solver
 
 
-def solve(exog, endog, q, weights=None, **options):
-    return solver_for(exog, endog, weights, **options).solve([q]).coefficients[0]
+def solve(exog, endog, q, weights=None, *, band=None, tilt=None):
+    return solver_for(exog, endog, weights, band=band).solve([q], tilt=tilt).coefficients[0]
 
 
 @settings(max_examples=250)
@@ -134,8 +134,8 @@ def test_equal_weights_leave_repeated_rows_their_lowest_median(counts, weight):
 
 def test_few_rows_take_the_bands_route_only_if_it_keeps_their_zeros():
     exog, endog, _ = hard.make_problem(0, "dummies", "normal", "shuffled", 400, 60, False)
-    assert not solver_for(exog, endog).is_small
-    assert solver_for(np.c_[exog, exog[:, 1]], endog).is_small
+    assert solver_for(exog, endog)._keeps_zeros
+    assert not solver_for(np.c_[exog, exog[:, 1]], endog)._keeps_zeros
 
 
 def test_two_factors_with_few_rows_give_one_fit_in_any_order():

@@ -258,7 +258,7 @@ def _pilot_rows(block: Block, share: float) -> Floats:
 def _scan_block(
     block: Block, point: Floats, q: float, width: float
 ) -> tuple[float, Floats, Floats]:
-    arrays = block["endog"], block["weights"], block["reach"]
+    arrays = block["endog"], block.weights, block["reach"]
     sums = np.zeros(1 + len(point))
     band = scan_rows(block.columns, block.start, *arrays, point, q, width, sums)
     if block.origin:

@@ -55,7 +55,7 @@ def _sample_block(
     block: Block, point: Floats, q: float, width: float
 ) -> tuple[float, Floats, Floats]:
     """Return the loss, the gradient that the sample lacks, and the sample's rows."""
-    weights, residuals = block["weights"], block["endog"] - block.exog @ point
+    weights, residuals = block.weights, block["endog"] - block.exog @ point
     with np.errstate(all="ignore"):
         chances = np.fmin(width * weights * block["reach"] / np.abs(residuals), 1)
     rows, sample = draw_rows(block, chances, residuals)

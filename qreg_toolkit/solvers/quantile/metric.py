@@ -38,15 +38,14 @@ class Metric(NamedTuple):
 
 
 def with_reach(source: RowSource, metric: Metric) -> RowSource:
-    """Return the source with each row's ``"reach"`` and unit ``"weights"``, where it has none."""
-    return source.derive(_reach_and_weights, metric)
+    """Return the source with each row's ``"reach"``, where it has none."""
+    return source.derive(_reach, metric)
 
 
-def _reach_and_weights(block: Block, metric: Metric) -> dict[str, Floats]:
-    arrays = {} if "weights" in block.arrays else {"weights": np.ones(len(block))}
-    if "reach" not in block.arrays:
-        arrays["reach"] = row_reach(block.columns, block.start, block.stop, metric.recipes)
-    return arrays
+def _reach(block: Block, metric: Metric) -> dict[str, Floats]:
+    if "reach" in block.arrays:
+        return {}
+    return {"reach": row_reach(block.columns, block.start, block.stop, metric.recipes)}
 
 
 def count_crossed(block: Block, name: str, first: Floats, second: Floats, width: float) -> int:

@@ -55,7 +55,7 @@ def _residuals(exog: Floats, endog: Floats, coefficients: Floats) -> tuple[Float
 
 
 def _quality_sums(block: Block, levels: Floats, coefficients: Floats) -> tuple[Floats, ...]:
-    exog, endog, weights = block.exog, block["endog"], block.get("weights", np.ones(len(block)))
+    exog, endog, weights = block.exog, block["endog"], block.weights
     sums, crossings, order = np.zeros((3, len(levels))), 0, levels.argsort()
     for rows in row_slices(len(block), max(256, _PIECE_CELLS // max(coefficients.shape))):
         residuals, rounding = (a.T for a in _residuals(exog[rows], endog[rows], coefficients))

@@ -107,7 +107,8 @@ class SmoothQuantileSolver:
         if whitened.source is not whitened.original:
             source = Extended.of(whitened.source, rows @ whitened.to_original, weights)
         extended = replace(whitened, source=source, original=original)
-        return QuantileSolver(extended, (weights * (q - own_levels)) @ rows).solve([q], start=start)
+        tilt = (weights * (q - own_levels)) @ rows
+        return QuantileSolver(extended).solve([q], start=start, tilt=tilt)
 
     @property
     def _is_small(self) -> bool:
@@ -209,4 +210,4 @@ def _implied_penalties(solver: SmoothQuantileSolver, pilots: Floats, centre: Flo
 
 
 def _sum_columns(block: Block) -> Floats:
-    return block.get("weights", np.ones(len(block))) @ block.exog
+    return block.weights @ block.exog

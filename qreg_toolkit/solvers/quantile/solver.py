@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +23,8 @@ from .repeats import has_repeats, merge_repeats
 
 # Up to this many cells, the simplex on all rows is quicker than finding a band.
 _DENSE_CELLS = 20_000
+
+_Changes = dict[str, Floats]
 
 
 @dataclass(frozen=True)
@@ -48,24 +50,12 @@ class QuantileSolver:
     ----------
     whitened : Whitened
         The design, whose source has ``"endog"`` and may have ``"weights"``.
-    tilt : ndarray, optional
-        The gradient of a linear term, on the original columns. As ρ_τ(r) = ρ_q(r) + (τ − q)·r,
-        it gives any row a level of its own: that is how penalties and constraints become rows.
     """
 
-    def __init__(self, whitened: Whitened, tilt: Floats | None = None) -> None:
+    def __init__(self, whitened: Whitened) -> None:
         self.whitened = whitened
-        self.is_tilted = tilt is not None
-        self.tilt = np.zeros(len(whitened.kept)) if tilt is None else tilt
         n, p = whitened.source.n_rows, whitened.rank
         self.is_small = n * p <= _DENSE_CELLS or n <= 2 * band_size(n, p)
-        self.is_wide = False
-        if self.is_small and p > SPARSE_WIDTH and not self.is_tilted:
-            sparse, wide = np.all(whitened.original.map(_shape_of), axis=0).tolist()
-            # Only the band's route keeps the zeros of dummies, on which the simplex saves time.
-            # A design that whitening had to rotate has lost them already.
-            self.is_small = not sparse or whitened.source is not whitened.original
-            self.is_wide = wide
         growth = np.abs(whitened.transform).max(axis=1) * np.sqrt(whitened.gram.diagonal())
         self.flat = 2e-15 * whitened.total_weight * float(growth.max())
 
@@ -76,6 +66,7 @@ class QuantileSolver:
         start: QuantileFit | None = None,
         weights: Floats | None = None,
         endog: Floats | None = None,
+        tilt: Floats | None = None,
     ) -> QuantileFit:
         """Find an optimal vertex at each level; the lowest, where there are several.
 
@@ -88,31 +79,46 @@ class QuantileSolver:
         weights, endog : ndarray, optional
             Stand in for those of rows in memory, as in a bootstrap draw. Weights may be zero; a
             coefficient that rests on such rows alone is arbitrary.
+        tilt : ndarray, optional
+            The gradient of a linear term, on the original columns. As ρ_τ(r) = ρ_q(r) + (τ − q)·r,
+            it gives any row a level of its own: that is how penalties and constraints become rows.
         """
         levels = np.asarray(levels, dtype=np.float64)
         changes = {k: v for k, v in (("weights", weights), ("endog", endog)) if v is not None}
-        with single_threaded_blas():
-            route = self._dense_bases if self.is_small else self._band_bases
-            bases = route(levels, start, changes)
+        with single_threaded_blas(self.whitened.source.n_rows * len(self.whitened.kept)):
+            dense = self.is_small and (tilt is not None or not self._keeps_zeros)
+            bases = (self._dense_bases if dense else self._band_bases)(levels, start, changes, tilt)
             bases.sort(axis=1)
             return QuantileFit(self._through(bases, changes), bases)
+
+    @cached_property
+    def _keeps_zeros(self) -> bool:
+        """Whether the band's route is quicker even on few rows, as it keeps dummies' zeros."""
+        # A design that whitening had to rotate has lost them already.
+        return self.whitened.source is self.whitened.original and self._is_everywhere(is_sparse)
+
+    def _is_everywhere(self, test: Callable[[Floats], bool]) -> bool:
+        """Tell whether the design has many columns, and each block of it passes `test`."""
+        whitened = self.whitened
+        return whitened.rank > SPARSE_WIDTH and all(whitened.original.map(_test_design, test))
 
     @cached_property
     def _all_rows(self) -> Floats:
         return gather_rows(self.whitened)
 
     def _dense_bases(
-        self, levels: Floats, start: QuantileFit | None, changes: dict[str, Floats]
+        self, levels: Floats, start: QuantileFit | None, changes: _Changes, tilt: Floats | None
     ) -> Integers:
         rows = self._all_rows
         columns, ids = rows[:-3], rows[-1].astype(np.int64)
         endog, weights = changes.get("endog", rows[-3]), changes.get("weights", rows[-2])
-        outside = self.tilt @ self.whitened.to_original
-        problem = DenseProblem(columns, endog, weights, outside, self.flat, is_wide=self.is_wide)
+        outside = np.zeros(len(columns)) if tilt is None else tilt @ self.whitened.to_original
+        wide = tilt is None and self._is_everywhere(is_wide)
+        problem = DenseProblem(columns, endog, weights, outside, self.flat, is_wide=wide)
         bases = np.empty((len(levels), len(columns)), dtype=np.int64)
 
         def solve_run(chain: Integers) -> None:
-            if start is None or self.is_wide:
+            if start is None or wide:
                 least_squares = columns @ (weights * endog) / self.whitened.total_weight
                 found = problem.solve(levels[chain], least_squares)
             else:
@@ -122,7 +128,7 @@ class QuantileSolver:
             bases[chain] = ids[found[1]]
 
         split = len(levels) * columns.size > _DENSE_CELLS
-        parallel_map(solve_run, chains(levels, split, NEAR_LEVEL if self.is_wide else 1))
+        parallel_map(solve_run, chains(levels, split, NEAR_LEVEL if wide else 1))
         return bases
 
     @cached_property
@@ -136,16 +142,17 @@ class QuantileSolver:
         return None if merged is None else (QuantileSolver(merged[0]), merged[1])
 
     def _band_bases(
-        self, levels: Floats, start: QuantileFit | None, changes: dict[str, Floats]
+        self, levels: Floats, start: QuantileFit | None, changes: _Changes, tilt: Floats | None
     ) -> Integers:
         whitened = self.whitened
         rotated = whitened.source is not whitened.original
         source, metric = self._prepared
         if changes:
             source = source.derive(_replace, changes)
-        tilt = self.tilt @ whitened.to_original if rotated else self.tilt
-        solver = BandSolver(whitened, source, metric, self.flat, tilt)
-        plain = not changes and not self.is_tilted
+        outside = np.zeros(len(whitened.kept)) if tilt is None else tilt
+        outside = outside @ whitened.to_original if rotated else outside
+        solver = BandSolver(whitened, source, metric, self.flat, outside)
+        plain = not changes and tilt is None
         if plain and has_repeats(solver.pilot_exog, solver.pilot_endog) and self._merged:
             distinct, ids = self._merged
             return ids[distinct.solve(levels).bases]
@@ -158,14 +165,14 @@ class QuantileSolver:
 
         def solve_run(chain: Integers) -> None:
             own = starts if start is None else starts[chain]
-            bases[chain] = solve_chain(solver, levels[chain], own, self.is_tilted)
+            bases[chain] = solve_chain(solver, levels[chain], own, tilt is not None)
 
         # Threads share the blocks of a large design, and the levels of a smaller one.
         large = source.n_rows * source.n_columns > 4 * BLOCK_CELLS
         parallel_map(solve_run, chains(levels, split=not large))
         return bases
 
-    def _through(self, bases: Integers, changes: dict[str, Floats]) -> Floats:
+    def _through(self, bases: Integers, changes: _Changes) -> Floats:
         """Return the coefficients through each basis, from the rows as they were given."""
         kept = self.whitened.kept
         exog, endog = total(self.whitened.original, pick_rows, bases)
@@ -188,8 +195,8 @@ def _whole_block(block: Block, transform: Floats) -> Floats:
     return block.stacked(transform.T @ block.exog.T)
 
 
-def _shape_of(block: Block) -> tuple[bool, bool]:
-    return is_sparse(block.exog), is_wide(block.exog)
+def _test_design(block: Block, test: Callable[[Floats], bool]) -> bool:
+    return test(block.exog)
 
 
 def _replace(block: Block, arrays: dict[str, Floats]) -> dict[str, Floats]:

@@ -38,12 +38,12 @@ def restart(solver: BandSolver, q: float, point: Floats) -> tuple[BandSolver, Fl
 
 
 def _influence(block: Block) -> float:
-    return block["weights"] @ block["reach"]
+    return block.weights @ block["reach"]
 
 
 def _draw(block: Block, rate: float) -> Floats:
     """Draw rows by their influence, so that no rare category is lost."""
-    chances = np.minimum(rate * block["weights"] * block["reach"], 1)
+    chances = np.minimum(rate * block.weights * block["reach"], 1)
     return draw_rows(block, chances, block["endog"])[1]
 
 
@@ -55,7 +55,7 @@ def draw_rows(block: Block, chances: Floats, endog: Floats) -> tuple[Integers, F
     rng = np.random.default_rng([block.origin + block.start, len(block)])
     rows = np.flatnonzero(rng.random(len(block)) < chances)
     exog = block.columns.take(rows + block.start, axis=1)
-    return rows, np.vstack([exog, endog[rows], block["weights"][rows] / chances[rows]])
+    return rows, np.vstack([exog, endog[rows], block.weights[rows] / chances[rows]])
 
 
 def _widen(block: Block, spread: Floats) -> dict[str, Floats]:

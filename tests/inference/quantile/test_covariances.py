@@ -245,6 +245,27 @@ def test_a_rank_limit_lies_in_the_step_where_a_linear_program_puts_it(engel):
     assert inside < critical < outside
 
 
+def test_rank_limits_among_tied_optima_ignore_the_order_of_the_rows():
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        exog = np.c_[np.ones(100), rng.normal(size=100)]
+        endog = exog[:, 1] + rng.normal(size=100)
+        forward, backward = (
+            qt.QuantReg(endog[::step], exog[::step]).fit(0.3).conf_int(0.1, method="rank")
+            for step in (1, -1)
+        )
+        np.testing.assert_allclose(forward, backward, rtol=1e-9)
+
+
+def test_rank_intervals_cover_when_the_rows_below_are_a_whole_number():
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(600):
+        exog = np.c_[np.ones(20), rng.normal(size=20)]
+        limits = qt.QuantReg(rng.normal(size=20), exog).fit(0.5).conf_int(0.1, method="rank")
+        covered.append(limits.iloc[1, 0] < 0 < limits.iloc[1, 1])
+    assert 0.87 < np.mean(covered) < 0.95
+
+
 def test_rank_intervals_are_unbounded_on_few_rows_and_warn_of_ties():
     data = fanned(300)
     assert np.isinf(qt.quantreg("y ~ x", data[:4]).fit().conf_int(method="rank")).all(axis=None)
