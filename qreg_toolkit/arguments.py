@@ -94,6 +94,15 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     raise InputError(f"{name} must be one of {listed}, not {value!r}.{suggest(value, choices)}")
 
 
+def check_names(given: Any, known: Collection[str], what: str) -> list[str]:
+    """Return one name or several as a list, if the model has each as a `what`, such as a term."""
+    names = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    for name in names:
+        if name not in known:
+            raise InputError(f"The model has no {what} {name!r}.{suggest(name, known)}")
+    return names
+
+
 def as_generator(rng: Seed) -> np.random.Generator:
     """Return the generator that a seed names."""
     try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,16 +13,9 @@ from ..errors import EstimationError
 from ..solvers.blocks import Block, total
 from ..solvers.glm.base import Curvature
 from ..solvers.mean_variance import Designs, Fit
-from ..solvers.mean_variance.designs import (
-    PARTS,
-    ByPart,
-    block_diagonal,
-    case_weights,
-    part_blocks,
-    predictor,
-)
+from ..solvers.mean_variance.designs import PARTS, ByPart, block_diagonal, part_blocks, predictor
 from ..solvers.mean_variance.fit import likelihood_rows
-from ..solvers.mean_variance.laws import LAWS, Terms
+from ..solvers.mean_variance.laws import LAWS, LawTerms
 from ..solvers.mean_variance.likelihood import (
     curvature_matrix,
     row_terms,
@@ -52,7 +44,7 @@ class _Equations:
     corner: float | None
     curvature: Curvature = "observed"
 
-    def terms(self, block: Block) -> Terms:
+    def terms(self, block: Block) -> LawTerms:
         """Return each row's terms. In stages, the mean's score is that of its own loss."""
         if self.joint:
             return row_terms(block, LAWS[self.law], self.coefficients, self.curvature)
@@ -63,7 +55,7 @@ class _Equations:
         curvatures = {pair: values * freedom for pair, values in terms.curvatures.items()}
         raw, corner = residual * np.sqrt(freedom), self.corner or np.inf
         scores[0], curvatures[0, 0] = np.clip(raw, -corner, corner), 1.0 * (np.abs(raw) <= corner)
-        return Terms(terms.objective, scores, curvatures)
+        return LawTerms(terms.objective, scores, curvatures)
 
 
 def covariance(residual_rows: Designs, fit: Fit, cov_type: str) -> Covariance:
@@ -96,8 +88,7 @@ def covariance(residual_rows: Designs, fit: Fit, cov_type: str) -> Covariance:
         # to the jackknife, and keeps its coverage under heavy tails where expected ones lose it.
         basis = transform @ free
         whole = basis @ _inverse(free.T @ (curvature(True) + penalty) @ free) @ basis.T
-        ends = np.cumsum([0, *(len(values) for values in equations.coefficients.values())])
-        hats = [whole[start:stop, start:stop] for start, stop in pairwise(ends)]
+        hats = [whole[own, own] for own in split_parts(equations.coefficients).values()]
     sums = total(rows.source, _sum_scores, equations, cov_type, hats)
     meat = transform.T @ sums.meat() @ transform
     for own in split_parts(fit.point).values():
@@ -145,14 +136,14 @@ def _inverse(matrix: Floats) -> Floats:
 
 def _sum_curvature(block: Block, equations: _Equations, bends_only: bool) -> Floats:
     """Sum the curvatures, or only the positive ones within each part, which give the leverages."""
-    weights, curvatures = case_weights(block), equations.terms(block).curvatures
+    weights, curvatures = block.weights, equations.terms(block).curvatures
     if bends_only:
         curvatures = {(i, j): np.maximum(c, 0) for (i, j), c in curvatures.items() if i == j}
     return curvature_matrix(part_blocks(block, equations.coefficients), curvatures, weights)
 
 
 def _sum_scores(block: Block, equations: _Equations, cov_type: str, hats: Any) -> ScoreSums:
-    weights, terms = case_weights(block), equations.terms(block)
+    weights, terms = block.weights, equations.terms(block)
     columns = []
     for place, (i, own) in enumerate(part_blocks(block, equations.coefficients).items()):
         score, curvature = terms.scores[i], np.maximum(terms.curvatures[i, i], 0)
@@ -193,7 +184,7 @@ def constant_variance_test(rows: Designs, part: str, clustered: bool) -> Hypothe
 
 
 def _tested_weights(block: Block) -> Floats:
-    return case_weights(block) * (block["freedom"] > 0)
+    return block.weights * (block["freedom"] > 0)
 
 
 def _sum_centres(block: Block) -> tuple[float, float, Floats]:

@@ -12,14 +12,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arguments import Floats
-from ..errors import EstimationError
+from ..arguments import Floats, check_choice
+from ..errors import EstimationError, InputError
 from ..solvers.blocks import Block
 from ..solvers.gram import quadratic_forms, weighted_gram
 
 COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 # Nearer to 1 than this, a leverage is 1 but for rounding.
 _FULL_LEVERAGE = 1 - 1e-9
+
+
+def choose_cov_type(cov_type: str | None, default: str, grouped: bool) -> str:
+    """Return one of `COV_TYPES`: if none is given, "cluster" for groups, and else `default`."""
+    if cov_type is None:
+        return "cluster" if grouped else default
+    cov_type = "nonrobust" if cov_type == "classical" else cov_type
+    if check_choice(cov_type, "cov_type", COV_TYPES) == "cluster" and not grouped:
+        raise InputError('cov_type="cluster" needs groups= when the model is specified.')
+    return cov_type
 
 
 def sum_by_cluster(scores: Floats, groups: Any) -> tuple[Any, Floats]:

@@ -106,8 +106,9 @@ class _BackTransformedModel(Model):
 class BackTransformed(Results):
     """A fit of a transformed response, with every prediction on the original scale.
 
-    Quantiles are the inverse transform of the fit's own. The mean is an integral over the whole
-    distribution, which exceeds the inverse transform of the fitted mean.
+    Quantiles are the inverse transform of the fit's own, and `predict` gives them for a quantile
+    regression. Otherwise it gives the mean, an integral over the whole distribution, which exceeds
+    the inverse transform of the fitted mean. One that does not exist is infinite, with a warning.
 
     Attributes
     ----------
@@ -167,14 +168,9 @@ class BackTransformed(Results):
             )
         return mean
 
-    def predict(self, data: Any = None) -> Any:
-        """Predict the mean on the original scale or, for a quantile regression, its quantiles.
-
-        A mean that does not exist, as when log y has t errors, is infinite, with a warning.
-        """
-        if isinstance(self.transformed, QuantileCurves):
-            return self._undo(self.transformed.predict(data))
-        return super().predict(data)
+    @property
+    def _columns(self) -> Floats | None:
+        return self.transformed._columns
 
     def predict_interval(
         self, data: Any = None, *, coverage: float = 0.9, **options: Any

@@ -15,8 +15,11 @@ else:
         """A cached property that holds BLAS to one thread, as a solver does while it fits."""
 
         def __get__(self, instance: Any, owner: Any = None) -> Any:
+            if instance is None:
+                return self
+            # Python 3.11's own method would take a lock that all results share.
             with single_threaded_blas():
-                return super().__get__(instance, owner)
+                return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 __all__ = ["derived"]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -34,6 +33,7 @@ class Model(ABC):
     honours_monotone: ClassVar[bool] = False
     #: Dask workers get this object's caches too, because they cannot make passes of their own.
     caches_passes = True
+    _whitened: Whitened | None = None
 
     def __init__(self, sample: Sample, **options: Any) -> None:
         self.sample = sample
@@ -63,28 +63,24 @@ class Model(ABC):
     def _validate(self) -> None:  # noqa: B027  (most models have nothing to add)
         """Refuse data or options that this kind of model cannot take."""
 
-    def source(self, part: str = "mean") -> RowSource:
+    def source(self) -> RowSource:
         """Return the fitted rows as the solvers take them.
 
         The arrays are ``"endog"``, each role under its own name, and ``"offset"``, which sums the
         role and the formula's ``offset(...)`` terms. A model overrides this to derive others.
         """
-        return self.sample.source(row_arrays, part)
+        return self.sample.source(row_arrays)
 
-    def whitened(self, part: str = "mean") -> Whitened:
-        """Return a part's design in orthonormal coordinates, warning once of aliased columns."""
-        if part not in self._whitened:
-            names = self.sample.parts[part].names
-            self._whitened[part] = whiten_terms(self.source(part), names, self.curves(part))
-        return self._whitened[part]
+    def whitened(self) -> Whitened:
+        """Return the design in orthonormal coordinates, warning once of aliased columns."""
+        if self._whitened is None:
+            names = self.sample.parts["mean"].names
+            self._whitened = whiten_terms(self.source(), names, self.curves())
+        return self._whitened
 
     def curves(self, part: str = "mean") -> list[Curve]:
         """Return a part's ``s(x)`` curves as the solvers take them."""
         return _curves_of(self.sample.parts[part])
-
-    @cached_property
-    def _whitened(self) -> dict[str, Whitened]:
-        return {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"sample": self.sample, "options": self.options}
@@ -94,10 +90,9 @@ class Model(ABC):
         return f"<{self.kind} model: {formulas}; call .fit() to estimate it>"
 
 
-def row_arrays(rows: Rows, part: str = "mean") -> dict[str, Any]:
-    """Return a part's design as ``"exog"``, with the arrays that `Model.source` describes."""
-    offset = total_offset(rows, part)
-    return {**rows.roles, "exog": rows.exog[part], "endog": rows.y, "offset": offset}
+def row_arrays(rows: Rows) -> dict[str, Any]:
+    """Return the design as ``"exog"``, with the arrays that `Model.source` describes."""
+    return {**rows.roles, "exog": rows.exog["mean"], "endog": rows.y, "offset": total_offset(rows)}
 
 
 def total_offset(rows: Any, part: str = "mean") -> Any:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..arguments import Floats, Seed, as_generator, band_levels, check_count, check_levels
 from ..design import Rows, Sample, is_dask_frame
+from ..design.roles import PREDICTION_ROLES
 from ..design.rows import with_gaps
 from ..design.terms import text_index
 from ..distributions import Distribution, with_missing_rows
@@ -38,7 +39,7 @@ class Predictions(ABC):
     #: The roles, such as an exposure, that new data must supply for the model function.
     prediction_roles: ClassVar[tuple[str, ...]] = ("offset", "exposure", "trials")
     #: The roles that new data must supply for the whole distribution.
-    distribution_roles: ClassVar[tuple[str, ...]] = (*prediction_roles, "var_weights")
+    distribution_roles: ClassVar[tuple[str, ...]] = PREDICTION_ROLES
     #: As for `Model`.
     caches_passes = True
 
@@ -64,6 +65,14 @@ class Predictions(ABC):
         """Return rows × levels quantiles of complete rows."""
         return self._distribution(rows).quantile(levels)
 
+    def _residuals(self, rows: Rows) -> Floats:
+        return (rows.y - self._predict(rows).T).T
+
+    @property
+    def _columns(self) -> Floats | None:
+        """The labels of the columns of `_predict`, or None if it gives one value a row."""
+        return None
+
     @property
     def sample(self) -> Sample:
         """The fitted data, and all that prepares new data in the same way."""
@@ -82,16 +91,16 @@ class Predictions(ABC):
     @property
     def resid(self) -> Any:
         """The response minus `fittedvalues`."""
-        if not self.sample.in_memory:
-            return self._by_row(None, (), lambda rows: (rows.y - self._predict(rows).T).T)
-        return self.fittedvalues.rsub(self.sample.rows.y, axis=0)
+        return self._by_row(None, (), self._residuals, self._columns)
 
     def refit(self, data: Any) -> Self:
         """Fit the same specification to other data, making every data-driven choice again."""
         return self.model.with_data(data).fit(**self.fit_options)
 
     def predict(self, data: Any = None) -> Any:
-        """Predict the model function: the mean, or X·β(q) for a quantile regression.
+        """Predict the model function: the mean, or each fitted quantile of a quantile regression.
+
+        Those are given as they are, even where they cross; `predict_quantiles` never crosses.
 
         Parameters
         ----------
@@ -100,11 +109,11 @@ class Predictions(ABC):
 
         Returns
         -------
-        Series
-            One value per row, under the index of `data`. For a Dask DataFrame, this and the other
-            predictions are lazy Dask collections.
+        Series, or DataFrame of rows × levels if the fit's `q` was a sequence
+            Under the index of `data`. For a Dask DataFrame, this and the other predictions are
+            lazy Dask collections.
         """
-        return self._by_row(data, self.prediction_roles, self._predict)
+        return self._by_row(data, self.prediction_roles, self._predict, self._columns)
 
     def predict_quantiles(self, data: Any = None, q: ArrayLike = DEFAULT_LEVELS) -> pd.DataFrame:
         """Predict conditional quantiles, which never cross.

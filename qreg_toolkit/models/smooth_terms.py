@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arguments import Booleans, Floats, check_probability
+from ..arguments import Booleans, Floats, check_names, check_probability
 from ..design import Smooth, Terms
 from ..errors import InputError
 from ..inference.hypotheses import critical_value
-from ..wording import suggest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -167,11 +166,7 @@ def _choose(smooths: list[Smooth], terms: str | Sequence[str] | None) -> list[Sm
         raise InputError("The model has no penalised curve. Write one as s(x) in its formula.")
     if terms is None:
         return smooths
-    names = [terms] if isinstance(terms, str) else list(terms)
-    if not names:
-        raise InputError("terms is empty; name at least one curve.")
     known = [name for s in smooths for name in (s.name, s.term, s.column)]
-    for name in names:
-        if name not in known:
-            raise InputError(f"The model has no curve {name!r}.{suggest(name, known)}")
+    if not (names := check_names(terms, known, "curve")):
+        raise InputError("terms is empty; name at least one curve.")
     return [s for s in smooths if {s.name, s.term, s.column} & {*names}]

@@ -60,6 +60,11 @@ def test_the_options_pick_the_model(qreg, options, title):
     assert qreg("fit", "engel.csv", FORMULA, *options).out.split("\n")[0].strip() == title
 
 
+def test_a_lasso_prints_its_coefficients_as_csv(qreg):
+    found = table(qreg("fit", "engel.csv", FORMULA, "--model", "quantreg-lasso", "-f", "csv"))
+    assert list(found.term) == ["Intercept", "income"]
+
+
 @pytest.mark.parametrize(
     ("name", "write"),
     [

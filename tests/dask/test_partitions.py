@@ -131,6 +131,11 @@ def test_predictions_read_no_partition_until_they_are_computed(table, parts):
     assert_series_equal(ours.predict(table), expected.predict(table))
 
 
+def test_back_transformed_quantiles_have_residuals_at_every_level(table, parts):
+    fits = (qt.quantreg("log(y) ~ x + g", data).fit([0.2, 0.8]) for data in (parts, table))
+    assert_same(*(fit.back_transform().resid for fit in fits))
+
+
 def test_simulation_is_seeded_and_independent_among_partitions(parts):
     fit = qt.glm("y ~ 1", parts).fit()
     new = dd.from_pandas(pd.DataFrame({"x": np.zeros(4000)}), npartitions=2)

@@ -246,3 +246,8 @@ def test_a_binary_response_that_a_curve_separates_gives_a_warning():
         qt.glm("right ~ s(x)", data, "binomial").fit()
     data.loc[::7, "inner"] = ~data.inner[::7]
     assert "Separation" not in str(qt.glm("inner ~ s(x)", data, "binomial").fit().summary())
+
+
+def test_an_unpenalised_curve_is_tested_on_whole_degrees_of_freedom():
+    line, curve = (qt.glm(f"y ~ {x}", wave(100)).fit() for x in ("x", "s(x, penalty=0)"))
+    assert isinstance(line.test_nested(curve).df, int)

@@ -8,15 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...arguments import (
-    Booleans,
-    Floats,
-    Seed,
-    check_count,
-    check_levels,
-    fixed_seed,
-    plain_levels,
-)
+from ...arguments import Booleans, Floats, Seed, check_count, check_levels, fixed_seed, plain_levels
 from ...design import Rows, Sample
 from ...errors import InputError, warn
 from ...inference.quantile.jittered import unsupported
@@ -155,11 +147,7 @@ class QuantRegCounts(Model):
         levels, seed = check_levels(q), fixed_seed(rng)
         if n_jitters is not None:
             n_jitters = check_count(n_jitters, "n_jitters", most=MAX_JITTERS)
-        options = {
-            "q": plain_levels(q, levels),
-            "n_jitters": n_jitters,
-            "rng": seed,
-        }
+        options = {"q": plain_levels(q, levels), "n_jitters": n_jitters, "rng": seed}
         estimates = {
             "coefficients": self.solve(levels, n_jitters, seed),
             "kept": self.whitened().kept,

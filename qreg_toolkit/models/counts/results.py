@@ -24,6 +24,7 @@ class QuantRegCountsResults(QuantileCoefficients):
     """A fitted quantile regression for counts, at one level or several.
 
     A coefficient is the effect on log(Q − q), where Q is the quantile of the jittered count.
+    `predict` gives the count at each fitted level.
     """
 
     @property
@@ -45,24 +46,9 @@ class QuantRegCountsResults(QuantileCoefficients):
     def _predict(self, rows: Rows) -> Floats:
         return whole_part(self._fitted_jittered(rows))
 
-    def predict(self, data: Any = None) -> Any:
-        """Predict the count at each fitted level; `predict_quantiles` also never crosses.
-
-        Parameters
-        ----------
-        data : frame, optional
-            New rows; by default the fitted ones. A row with a missing value gives NaN.
-
-        Returns
-        -------
-        Series, or DataFrame of rows × levels if `q` was a sequence
-        """
-        return super().predict(data)
-
     def predict_jittered(self, data: Any = None) -> Any:
         """Predict q + exposure·exp(x·γ(q)), the smooth curve whose whole part `predict` gives."""
-        columns = self.levels if self._several else None
-        return self._by_row(data, self.prediction_roles, self._fitted_jittered, columns)
+        return self._by_row(data, self.prediction_roles, self._fitted_jittered, self._columns)
 
     def _quantiles(self, rows: Rows, levels: Floats) -> Floats:
         rising = np.sort(whole_part(self._jittered(rows, levels)), axis=1)
@@ -77,15 +63,8 @@ class QuantRegCountsResults(QuantileCoefficients):
 
         return Blockwise(len(rows), build, support_kind="discrete")
 
-    @property
-    def fittedvalues(self) -> Any:
-        """The predicted counts of the fitted rows."""
-        return self.predict()
-
-    @property
-    def resid(self) -> Any:
-        """The count minus `fittedvalues`."""
-        return self.fittedvalues.rsub(self.sample.rows.y, axis=0)
+    def _residuals(self, rows: Rows) -> Floats:
+        return (rows.y - self._predict(rows).T).T
 
     @derived
     def _quality(self) -> FitQuality:
@@ -107,8 +86,7 @@ class QuantRegCountsResults(QuantileCoefficients):
 
     @property
     def _reference_df(self) -> float:
-        groups = self.sample.rows.roles.get("groups")
-        return self.df_resid if groups is None else int(groups.max())
+        return self.sample.n_groups - 1 if self.cov_type == "cluster" else self.df_resid
 
     @derived
     def _covariance(self) -> Floats:

@@ -26,7 +26,7 @@ def likelihood_ratio(first: Any, second: Any) -> HypothesisTest:
     small, large = sorted((first, second), key=lambda result: result.n_parameters)
     on_boundary = small.family.name == "poisson" and large.family.name == "negative_binomial"
     _check_nested(small, large, on_boundary and large.family.free)
-    if not (df := large.n_parameters - small.n_parameters) > 0:
+    if not (df := round(large.n_parameters - small.n_parameters)) > 0:
         raise InputError(
             "The two fits have the same number of parameters: neither restricts the other."
         )

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ...arguments import Floats, check_choice, check_count
+from ...arguments import Floats, check_count
 from ...design import Sample
 from ...errors import ConvergenceWarning, InputError, warn
 from ...inference.glm.tweedie import POWER_RANGE, fit_tweedie
-from ...inference.sandwich import COV_TYPES
+from ...inference.sandwich import choose_cov_type
 from ...solvers.blocks import Block, RowSource, total
 from ...solvers.glm import Family, GLMFit, fit_glm, make_family
 from ...solvers.glm.smooth import fit_smooth_glm
-from ..model import Model, row_arrays
+from ..model import Model
 from .checks import (
     ResponseKind,
     check_response,
@@ -171,7 +171,7 @@ class GLM(Model):
         has_trials = "trials" in sample.role_columns
         return check_response(self.source(), self._plain_family, sample.response.name, has_trials)
 
-    def source(self, part: str = "mean") -> RowSource:
+    def source(self) -> RowSource:
         return self._source
 
     @cached_property
@@ -187,7 +187,7 @@ class GLM(Model):
 
     @cached_property
     def _average_weight(self) -> float:
-        source = self.sample.source(row_arrays, "mean")
+        source = super().source()
         return float(total(source, _sum_role, "weights")) / source.n_rows
 
     @cached_property
@@ -212,18 +212,13 @@ class GLM(Model):
         -------
         GLMResults
         """
-        has_groups = "groups" in self.sample.role_columns
-        sampled = "weights" in self.sample.role_columns
-        if cov_type is None:
-            cov_type = "cluster" if has_groups else "HC3" if sampled else "nonrobust"
-        cov_type = "nonrobust" if cov_type == "classical" else cov_type
+        grouped, sampled = (role in self.sample.role_columns for role in ("groups", "weights"))
+        cov_type = choose_cov_type(cov_type, "HC3" if sampled else "nonrobust", grouped)
         if sampled and cov_type == "nonrobust":
             raise InputError(
                 "Classical standard errors are wrong for sampling weights. Leave out cov_type, or "
                 "pass var_weights= if the weights divide each row's variance."
             )
-        if check_choice(cov_type, "cov_type", COV_TYPES) == "cluster" and not has_groups:
-            raise InputError('cov_type="cluster" needs groups= when the model is specified.')
         maxiter = check_count(maxiter, "maxiter")
         fit, estimates = self._estimate(maxiter)
         estimates["warnings"] = self._warn_of(fit)

@@ -108,9 +108,9 @@ class QuantRegLasso(Model):
                 "Use quantreg for s(), or a fixed basis such as bs(x, df=6) here."
             )
 
-    def source(self, part: str = "mean") -> RowSource:
+    def source(self) -> RowSource:
         """Return the fitted rows, with any offset taken off the response."""
-        return ArrayRows(self.sample.rows.exog[part], endog=self._endog, weights=self._weights)
+        return ArrayRows(self.sample.rows.exog["mean"], endog=self._endog, weights=self._weights)
 
     @cached_property
     def _endog(self) -> Any:

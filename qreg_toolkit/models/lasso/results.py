@@ -78,8 +78,8 @@ class QuantRegLassoResults(QuantileCurves):
         """The columns, the intercept apart, whose coefficient is not 0 at some fitted level."""
         return self._terms[self.estimates["coefficients"].any(axis=0) & self._slopes].tolist()
 
-    def tidy(self) -> pd.DataFrame:
-        """Return ``q``, ``term`` and ``estimate``; the usual columns of inference hold NaN."""
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return ``q``, ``term`` and ``estimate``; those of inference hold NaN at any `alpha`."""
         labels = pd.MultiIndex.from_product([self.levels, self._terms], names=["q", "term"])
         table = labels.to_frame(index=False).assign(estimate=self.estimates["coefficients"].ravel())
         return table.assign(**dict.fromkeys(_UNKNOWN, np.nan))

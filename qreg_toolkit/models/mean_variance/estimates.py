@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ...arguments import Booleans, Floats
 from ...solvers.mean_variance import Designs, Fit
 from ...solvers.mean_variance.designs import PARTS
+from ...solvers.mean_variance.likelihood import split_parts
 from ..coefficients import Coefficients
 from ..derived import derived
 from .reservations import unidentified
@@ -64,13 +64,8 @@ class PartCoefficients(Coefficients):
     @derived
     def _covariance(self) -> Floats:
         basis = self._result.model.whitened(self._part).to_original
-        return basis @ self._whitened_covariance @ basis.T
-
-    @property
-    def _whitened_covariance(self) -> Floats:
-        point = self._result._fit.point
-        own = np.repeat([part == self._part for part in point], list(map(len, point.values())))
-        return self._result._joint_covariance.matrix[np.ix_(own, own)]
+        own = split_parts(self._result._fit.point)[self._part]
+        return basis @ self._result._joint_covariance.matrix[own, own] @ basis.T
 
     @property
     def _reference_df(self) -> float:

@@ -140,6 +140,8 @@ class Learner:
         return residuals
 
     def predict(self, state: Mapping[str, Any], rows: Rows) -> Floats:
+        if not len(rows):
+            return np.empty(0)  # scikit-learn refuses to predict for no rows.
         fitted = self._smoother(state) if "k" in state else state["regressor"]
         return self._checked(fitted, features(self.sample, rows, self.part).copy())
 

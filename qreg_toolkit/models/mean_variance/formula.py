@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...arguments import (
-    check_choice,
-    check_count,
-)
+from ...arguments import check_choice, check_count
 from ...design import Sample
 from ...errors import InputError
 from ...solvers.mean_variance.smoothers import SMOOTHERS

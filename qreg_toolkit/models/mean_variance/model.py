@@ -7,17 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...arguments import (
-    Floats,
-    Seed,
-    check_choice,
-    check_count,
-    check_flag,
-    fixed_seed,
-)
+from ...arguments import Floats, Seed, check_count, check_flag, fixed_seed
 from ...design import Rows
 from ...errors import InputError
-from ...inference.sandwich import COV_TYPES
+from ...inference.sandwich import choose_cov_type
 from ...solvers.blocks import RowSource, total
 from ...solvers.mean_variance import Designs, fit_mean_variance
 from ...solvers.mean_variance.designs import View
@@ -25,6 +18,7 @@ from ...solvers.mean_variance.fit import fit_first_stage
 from ...solvers.mean_variance.smoothers import SMOOTHERS
 from ...solvers.smooth.curves import Curve
 from ...solvers.whitening import whiten
+from ..derived import derived
 from ..model import Model, row_arrays, total_offset, whiten_terms
 from .estimates import to_estimates
 from .flexible import LEAST_ROWS, Learner, features, learn_log_variance
@@ -121,9 +115,15 @@ class MeanVariance(Model):
         errors = self.options["errors"]
         joint = iterate or errors == "box-cox"
 
+        cov_type = choose_cov_type(cov_type, "HC3", "groups" in self.sample.role_columns)
+        if cov_type == "nonrobust" and not joint:
+            raise InputError(
+                'cov_type="nonrobust" is the inverse information of a maximum-likelihood fit, so '
+                "it needs iterate=True."
+            )
         options = {
             "iterate": iterate,
-            "cov_type": self._check_cov_type(cov_type, joint),
+            "cov_type": cov_type,
             "cv": check_count(cv, "cv", least=2),
             "rng": fixed_seed(rng, 2**31),
         }
@@ -141,19 +141,6 @@ class MeanVariance(Model):
     @property
     def _is_robust(self) -> bool:
         return self.options["mean"] == "huber"
-
-    def _check_cov_type(self, cov_type: str | None, joint: bool) -> str:
-        grouped = "groups" in self.sample.role_columns
-        if cov_type is None:
-            return "cluster" if grouped else "HC3"
-        if check_choice(cov_type, "cov_type", COV_TYPES) == "cluster" and not grouped:
-            raise InputError('cov_type="cluster" needs groups= in the call to mean_variance.')
-        if cov_type == "nonrobust" and not joint:
-            raise InputError(
-                'cov_type="nonrobust" is the inverse information of a maximum-likelihood fit, so '
-                "it needs iterate=True."
-            )
-        return cov_type
 
     def learner(self, part: str, fit_options: Mapping[str, Any]) -> Learner:
         """Return the flexible method of the "mean" or the "variance"."""
@@ -186,7 +173,7 @@ class MeanVariance(Model):
         offset = total_offset(self.sample.rows if rows is None else rows, part)
         return 0.0 if offset is None else offset
 
-    def source(self, part: str = "mean") -> RowSource:
+    def source(self) -> RowSource:
         """Return the fitted rows with the designs of all parts, under the names of `Designs`."""
         variance = "constant" if self.is_flexible("variance") else "own"
         has_shape = self.options["errors"] in ("t", "box-cox")
@@ -212,21 +199,20 @@ class MeanVariance(Model):
 
     def designs(self, learnt: Mapping[str, Any]) -> Designs:
         """Return the whitened designs, with a flexible stage's out-of-fold values as its offset."""
-        if not self._whitened:
-            self._whitened.update(self._whiten_all())
-        source = list(self._whitened.values())[-1].source
+        source = list(self._parts.values())[-1].source
         source = source.source if isinstance(source, View) else source
         for part, name in (("mean", "offset"), ("variance", "variance_offset")):
             if (held_out := learnt.get(f"{part}_held_out")) is not None:
                 source = source.derive(_rows_of, name, held_out + self.offset(part))
         curves = {
             part: [curve.on(whitened.to_original) for curve in self.curves(part)]
-            for part, whitened in self._whitened.items()
+            for part, whitened in self._parts.items()
         }
-        return Designs(source, self._whitened, curves)
+        return Designs(source, self._parts, curves)
 
-    def _whiten_all(self) -> dict[str, Any]:
-        """Whiten each design in turn, so that the last one's source has all that were rotated."""
+    @derived
+    def _parts(self) -> dict[str, Any]:
+        """The designs, whitened in turn, so that the last one's source has all the rotated ones."""
         source, parts = self.source(), {}
         if not self.is_flexible("mean"):
             parts["mean"] = whiten_terms(source, self.names("mean"), self.curves())
@@ -250,7 +236,7 @@ class MeanVariance(Model):
         return Designs(whitened.source.source, {part: whitened})
 
     def whitened(self, part: str = "mean") -> Any:
-        return self.designs({}).parts["shape" if part == "skewness" else part]
+        return self._parts[part]
 
 
 def _all_arrays(rows: Rows, variance: str | None, has_shape: bool) -> dict[str, Any]:

@@ -46,6 +46,10 @@ class QuantileCurves(Results):
     def _several(self) -> bool:
         return not isinstance(self.fit_options["q"], float)
 
+    @property
+    def _columns(self) -> Floats | None:
+        return self.levels if self._several else None
+
     def _solve(self, levels: Floats) -> Floats:
         """Return levels × columns coefficients for levels that were not fitted."""
         return self.model.solve(levels, self.fit_options["method"])
@@ -74,21 +78,6 @@ class QuantileCurves(Results):
         lines = self._lines(rows, self.estimates["coefficients"])
         return lines if self._several else lines[:, 0]
 
-    def predict(self, data: Any = None) -> Any:
-        """Predict X·β(q) as it is, even where lines cross; `predict_quantiles` never crosses.
-
-        Parameters
-        ----------
-        data : frame, optional
-            New rows; by default the fitted ones. A row with a missing value gives NaN.
-
-        Returns
-        -------
-        Series, or DataFrame of rows × levels if `q` was a sequence
-        """
-        columns = self.levels if self._several else None
-        return self._by_row(data, self.prediction_roles, self._predict, columns)
-
     def _quantiles(self, rows: Rows, levels: Floats) -> Floats:
         order = levels.argsort()
         lines = self._lines(rows, self._coefficients_at(levels[order]))
@@ -110,25 +99,19 @@ class QuantileCurves(Results):
         )
 
     def _residuals(self, rows: Rows) -> Floats:
+        """Return the response minus the fit, exactly 0 for the rows that it passes through."""
         source = ArrayRows(rows.exog["mean"], endog=response_less_offset(rows))
         values = np.concatenate(source.map(exact_residuals, self.estimates["coefficients"]))
         return values if self._several else values[:, 0]
 
     @property
-    def resid(self) -> Any:
-        """The response minus the fit, exactly 0 for the rows that the fit passes through."""
-        return self._by_row(None, (), self._residuals, self.levels if self._several else None)
-
-    @property
     def fittedvalues(self) -> Any:
-        """X·β(q) at the fitted rows, exactly the response where the fit passes through it."""
+        """`predict` at the fitted rows, exactly the response where the fit passes through it."""
 
         def fitted(rows: Rows) -> Floats:
-            return np.where(
-                self._residuals(rows).T == 0, np.asarray(rows.y), self._predict(rows).T
-            ).T
+            return np.where(self._residuals(rows).T == 0, rows.y, self._predict(rows).T).T
 
-        return self._by_row(None, (), fitted, self.levels if self._several else None)
+        return self._by_row(None, (), fitted, self._columns)
 
     @derived
     def _quality(self) -> FitQuality:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arguments import Floats, check_probability
+from ...arguments import Floats, check_names, check_probability
 from ...errors import InputError
 from ...inference.hypotheses import HypothesisTest
 from ...inference.quantile.wald import f_test, row_space
 from ...solvers.blocks import Block
-from ...wording import list_levels, suggest
+from ...wording import list_levels
 from ..model import total_offset
 from .coefficients import Interquantile
 from .uncertainty import QuantileUncertainty
@@ -63,12 +63,9 @@ class QuantileHypotheses(QuantileUncertainty):
                 )
             terms = [name for name, columns in known.items() if set(columns) - constant]
         known = {name: [j] * int(kept[j]) for j, name in enumerate(design.names)} | known
-        names = [terms] if isinstance(terms, str) else list(terms)
-        if not names:
+        if not (names := check_names(terms, known, "term")):
             raise InputError("There are no slopes to compare.")
         for name in names:
-            if name not in known:
-                raise InputError(f"The model has no term {name!r}.{suggest(name, known)}")
             if not known[name]:
                 raise InputError(f"The term {name!r} is aliased, so it has no value.")
         return {name: known[name] for name in names}

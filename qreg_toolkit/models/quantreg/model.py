@@ -34,9 +34,9 @@ class QuantileModel(Model):
 
     kind = "quantreg"
 
-    def source(self, part: str = "mean") -> RowSource:
+    def source(self) -> RowSource:
         """Return the fitted rows, with any offset taken off the response."""
-        source = super().source(part)
+        source = super().source()
         return source.derive(_less_offset) if self.sample.example.offset else source
 
     @cached_property

@@ -89,10 +89,6 @@ def predictor(block: Block, part: str, coefficients: ByPart) -> Any:
     return product if offset is None else product + offset
 
 
-def case_weights(block: Block) -> Floats:
-    return block["weights"] if "weights" in block.arrays else np.ones(len(block))
-
-
 def positions(block: Block, chosen: Any) -> Any:
     """Return the source's numbers for the `chosen` rows of a block."""
     return block.origin + block.start + np.flatnonzero(chosen)

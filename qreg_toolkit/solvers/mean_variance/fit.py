@@ -11,7 +11,7 @@ from ...arguments import Floats, Integers
 from ...errors import EstimationError
 from ...parallel import single_threaded_blas
 from ..blocks import Block, total
-from .designs import ByPart, Designs, View, case_weights, predictor
+from .designs import ByPart, Designs, View, predictor
 from .laws import LAWS
 from .likelihood import maximise
 from .stages import (
@@ -244,7 +244,7 @@ def _fit_box_cox(rows: Designs, staged: Fit, maxiter: int) -> Fit:
 
 
 def _sum_columns(block: Block) -> tuple[Floats, float]:
-    weights = case_weights(block)
+    weights = block.weights
     return weights @ block.exog, weights @ block["endog"]
 
 
@@ -266,7 +266,7 @@ def _pin(block: Block, directions: Floats, precision: float) -> dict[str, Floats
 
 
 def _informative_weights(block: Block) -> Floats:
-    return case_weights(block) * (block.get("pinned", 0.0) == 0)
+    return block.weights * (block.get("pinned", 0.0) == 0)
 
 
 def _sum_log_variance(block: Block, coefficients: ByPart) -> tuple[float, float]:

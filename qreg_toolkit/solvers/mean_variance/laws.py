@@ -20,7 +20,7 @@ _FAR = 40.0
 _BEND_SERIES = [1 / (math.factorial(k) * (k + 3)) for k in range(7, -1, -1)]
 
 
-class Terms(NamedTuple):
+class LawTerms(NamedTuple):
     """Values for each row. Parts are numbered as in `PARTS`.
 
     Attributes
@@ -39,14 +39,14 @@ class Terms(NamedTuple):
     curvatures: dict[tuple[int, int], Any]
 
 
-Law: TypeAlias = Callable[[Floats, Any, Any, Any, Curvature], Terms]
+Law: TypeAlias = Callable[[Floats, Any, Any, Any, Curvature], LawTerms]
 
 
-def normal(y: Floats, mean: Any, log_variance: Any, shape: Any, curvature: Curvature) -> Terms:
+def normal(y: Floats, mean: Any, log_variance: Any, shape: Any, curvature: Curvature) -> LawTerms:
     precision, residual = np.exp(-log_variance), y - mean
     pull = residual * precision
     square = residual * pull
-    terms = Terms(square + log_variance + _LOG_TWO_PI, [pull, (square - 1) / 2], {})
+    terms = LawTerms(square + log_variance + _LOG_TWO_PI, [pull, (square - 1) / 2], {})
     if curvature == "expected":
         terms.curvatures.update({(0, 0): precision, (1, 1): np.full(len(y), 0.5)})
     elif curvature:
@@ -54,7 +54,9 @@ def normal(y: Floats, mean: Any, log_variance: Any, shape: Any, curvature: Curva
     return terms
 
 
-def student_t(y: Floats, mean: Any, log_variance: Any, shape: Any, curvature: Curvature) -> Terms:
+def student_t(
+    y: Floats, mean: Any, log_variance: Any, shape: Any, curvature: Curvature
+) -> LawTerms:
     """The shape is the logarithm of the degrees of freedom, the same in every row."""
     df = np.exp(shape[0])
     # Stirling's remainder keeps the digits of the normalising constant near the normal limit.
@@ -70,7 +72,7 @@ def student_t(y: Floats, mean: Any, log_variance: Any, shape: Any, curvature: Cu
     objective = (df + 1) * log_tail + log_variance + (_LOG_TWO_PI + 1 - 2 * (half_log + value))
     damped = weight * square
     by_shape = by_constant + (damped - df * log_tail) / 2
-    terms = Terms(objective, [weight * pull, (damped - 1) / 2, by_shape], {})
+    terms = LawTerms(objective, [weight * pull, (damped - 1) / 2, by_shape], {})
     if curvature == "expected":
         spread = np.full(len(y), df / (df + 3) / 2)
         terms.curvatures.update(
@@ -92,7 +94,7 @@ def student_t(y: Floats, mean: Any, log_variance: Any, shape: Any, curvature: Cu
     return terms
 
 
-def box_cox(y: Floats, median: Any, log_variance: Any, nu: Any, curvature: Curvature) -> Terms:
+def box_cox(y: Floats, median: Any, log_variance: Any, nu: Any, curvature: Curvature) -> LawTerms:
     """Cole and Green's (1992) law, truncated to positive y. A median below 0 gives NaN."""
     precision, log_ratio = np.exp(-log_variance / 2), np.log(y / median)
     power, level, slope, bend = _relative_growth(nu * log_ratio)
@@ -107,7 +109,7 @@ def box_cox(y: Floats, median: Any, log_variance: Any, nu: Any, curvature: Curva
     objective = z * z + log_variance + 2 * (np.log(y * kept) - nu * log_ratio) + _LOG_TWO_PI
     by_median = (z * z_ratio - nu) / median
     by_nu = log_ratio - z * z_nu + hazard * over_nu
-    terms = Terms(objective, [by_median, (z * z - 1 + hazard) / 2, by_nu], {})
+    terms = LawTerms(objective, [by_median, (z * z - 1 + hazard) / 2, by_nu], {})
     if curvature == "expected":
         terms.curvatures.update(
             {

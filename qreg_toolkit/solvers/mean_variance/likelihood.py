@@ -22,8 +22,8 @@ from ..glm.passes import Problem, Sums
 from ..gram import weighted_gram
 from ..smooth.curves import weight_unit
 from ..smooth.reml import Quadratic, best_penalties, choose_penalties, starting_penalties
-from .designs import PARTS, ByPart, Designs, block_diagonal, case_weights, part_blocks, predictor
-from .laws import Law, Terms, student_t
+from .designs import PARTS, ByPart, Designs, block_diagonal, part_blocks, predictor
+from .laws import Law, LawTerms, student_t
 
 # Rows are taken in pieces whose temporary arrays stay in the processor's cache.
 _PIECE_ROWS = 1 << 13
@@ -140,7 +140,7 @@ class _Joint(Problem):
             return Sums(objective, 0.0, score @ basis, curvature and basis.T @ second @ basis)
 
 
-def row_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvature) -> Terms:
+def row_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvature) -> LawTerms:
     """Return what each row contributes, before its weight."""
     mean, log_variance, shape = (predictor(block, part, coefficients) for part in PARTS)
     y = block["endog"]
@@ -153,7 +153,7 @@ def row_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvature
         return np.where(pinned > 0, instead, values)
 
     pull = pinned * (y - mean)
-    return Terms(
+    return LawTerms(
         unless_pinned(terms.objective, pull * (y - mean)),
         [unless_pinned(score, 0.0 if i else pull) for i, score in enumerate(terms.scores)],
         {
@@ -193,7 +193,7 @@ def _sum_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvatur
     # A trial step may leave the law's range; the caller sees NaN and takes a shorter one.
     with np.errstate(all="ignore"):
         for piece in _pieces(block):
-            terms, weights = row_terms(piece, law, coefficients, curvature), case_weights(piece)
+            terms, weights = row_terms(piece, law, coefficients, curvature), piece.weights
             blocks = part_blocks(piece, coefficients)
             objective += weights @ terms.objective
             score += np.concatenate([(weights * terms.scores[i]) @ blocks[i].exog for i in blocks])
@@ -203,7 +203,7 @@ def _sum_terms(block: Block, law: Law, coefficients: ByPart, curvature: Curvatur
 
 
 def _sum_log_scale(block: Block, law: Law, coefficients: ByPart) -> tuple[float, float]:
-    weights = case_weights(block)
+    weights = block.weights
     with np.errstate(all="ignore"):
         precision = row_terms(block, law, coefficients, "expected").curvatures[0, 0]
         return -weights @ np.log(precision), weights.sum()

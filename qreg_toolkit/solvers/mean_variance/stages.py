@@ -18,7 +18,7 @@ from ..gram import quadratic_forms, weighted_gram
 from ..order import order_statistics
 from ..smooth.curves import Curve
 from ..smooth.reml import Quadratic, choose_penalties, starting_penalties
-from .designs import ByPart, Designs, case_weights, design, positions, predictor
+from .designs import ByPart, Designs, design, positions, predictor
 
 # Huber's loss turns from square to linear at this many scales: 95% efficient for normal errors.
 HUBER_CORNER = 1.345
@@ -93,17 +93,17 @@ def _weighted_median(values: Floats, weights: Floats) -> float:
 
 
 def _absolute_residuals(block: Block, coefficients: ByPart) -> Floats:
-    return np.stack([np.abs(raw_residuals(block, coefficients)), case_weights(block)])
+    return np.stack([np.abs(raw_residuals(block, coefficients)), block.weights])
 
 
 def _sum_huber(block: Block, coefficients: ByPart, corner: float) -> tuple[Floats, Floats]:
     residuals = raw_residuals(block, coefficients)
-    weights = case_weights(block) * (corner / np.maximum(np.abs(residuals), corner))
+    weights = block.weights * (corner / np.maximum(np.abs(residuals), corner))
     return weighted_gram(block, weights), (weights * residuals) @ block.exog
 
 
 def _sum_clipped(block: Block, coefficients: ByPart, corner: float) -> tuple[Floats, float, float]:
-    residuals, weights = raw_residuals(block, coefficients), case_weights(block)
+    residuals, weights = raw_residuals(block, coefficients), block.weights
     clipped = residuals.clip(-corner, corner)
     return (weights * clipped) @ block.exog, weights @ (clipped == residuals), weights @ clipped**2
 
@@ -137,13 +137,13 @@ def with_residuals(
 
 def _sum_squared_weights(block: Block, penalised: bool) -> Any:
     plain = "weights" not in block.arrays and not penalised
-    return 0.0 if plain else weighted_gram(block, case_weights(block) ** 2)
+    return 0.0 if plain else weighted_gram(block, block.weights**2)
 
 
 def _corrected_residuals(
     block: Block, coefficients: ByPart, hat: Floats | None, spill: Floats | None
 ) -> dict[str, Floats]:
-    weights, freedom = case_weights(block), np.ones(len(block))
+    weights, freedom = block.weights, np.ones(len(block))
     if hat is not None:
         leverage = weights * quadratic_forms(block.exog, hat)
         freedom -= leverage if spill is None else 2 * leverage - quadratic_forms(block.exog, spill)
@@ -234,13 +234,13 @@ def _squares(block: Block, floor: float) -> dict[str, Floats]:
 def _sum_exact_rows(block: Block) -> Floats:
     exact = block["freedom"] == 0
     exog = design(block, "variance")[exact]
-    return (exog.T * case_weights(block)[exact]) @ exog
+    return (exog.T * block.weights[exact]) @ exog
 
 
 def _sum_levels(block: Block, coefficients: ByPart) -> tuple[Floats, Floats]:
     exog, credit = design(block, "variance"), block["credit"]
     level = np.array([credit @ (exog @ coefficients["variance"]), credit.sum()])
-    return level, case_weights(block) @ exog
+    return level, block.weights @ exog
 
 
 def reached(block: Block, directions: Floats) -> Any:

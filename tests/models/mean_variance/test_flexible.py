@@ -76,6 +76,11 @@ def test_a_learner_that_goes_negative_gives_a_positive_variance(engel):
     assert result.tidy()["part"].unique().tolist() == ["mean"]
 
 
+def test_a_learner_is_not_asked_when_no_new_row_is_complete():
+    result = qt.mean_variance("y ~ x", curved(150), mean=LinearRegression()).fit()
+    assert np.isnan(result.get_distribution({"x": [np.nan]}).mean()).all()
+
+
 def test_a_flexible_variance_stays_flat_when_there_is_nothing_to_find():
     data = spreading(1000).assign(y=np.random.default_rng(1).normal(size=1000))
     variance = (
@@ -93,7 +98,7 @@ def test_forests_are_seeded_and_pickle_but_do_not_save(tmp_path):
     assert not model.fit(rng=np.random.default_rng(1)).predict().equals(result.predict())
     assert not hasattr(result, "params")
     assert "RandomForestRegressor" in str(result)
-    with pytest.raises(qt.InputError, match=r"cannot hold the RandomForestRegressor.*pickle"):
+    with pytest.raises(qt.InputError, match=r"holds a RandomForestRegressor.*pickle"):
         result.save(tmp_path / "fit")
 
 
