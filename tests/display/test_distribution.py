@@ -66,3 +66,25 @@ def test_each_draw_drops_to_its_quantile():
 def test_misuse_is_explained(arguments, message):
     with pytest.raises(InputError, match=message):
         plot_distribution(**arguments)
+
+
+@pytest.mark.parametrize("kind", ["cdf", "density"])
+def test_a_mixture_of_many_rows_is_drawn_exactly_without_its_costly_quantiles(kind, monkeypatch):
+    means = np.random.default_rng(0).lognormal(size=500)
+    marginal, truth = d.Mixture(d.Gamma(means, 0.25), means), stats.gamma(4, scale=means / 4)
+    monkeypatch.delattr(d.Mixture, "_ppf")
+    y, height = plot_distribution(marginal, kind=kind).lines[0].get_data()
+    exact = (truth.pdf if kind == "density" else truth.cdf)(y[:, None])
+    assert_allclose(height, np.average(exact, axis=1, weights=means), atol=1e-12)
+    levels = np.average(truth.cdf(y[:, None]), axis=1, weights=means)
+    assert np.diff(np.r_[0, levels, 1]).max() < 0.02
+
+
+def test_a_mixture_of_many_rows_keeps_its_atom():
+    means = np.linspace(1, 3, 200)
+    marginal, at_zero = d.Mixture(d.Tweedie(means, 2, 1.3)), np.exp(-(means**0.7) / 1.4).mean()
+    assert_allclose(
+        plot_distribution(marginal, kind="density").lines[0].get_data(), [[0], [at_zero]]
+    )
+    y, u = plot_distribution(marginal).lines[0].get_data()
+    assert_allclose(u[y == 0], [0, at_zero])
