@@ -14,7 +14,7 @@ from scipy import special
 from ..arguments import Booleans, Floats, Seed, as_generator, check_choice, check_count
 from ..design import as_frame
 from ..distributions import Distribution, Mixture
-from ..distributions.checks import as_numbers, check_weights
+from ..distributions.checks import as_floats, check_weights
 from ..distributions.quadrature import between
 from ..distributions.sampling import as_distribution
 from ..distributions.uniforms import open_uniform
@@ -138,7 +138,7 @@ class Joint:
         """
         limits = self._by_column(x)
         try:
-            values, *bounds = np.broadcast_arrays(as_numbers(y, "y"), *limits.values())
+            values, *bounds = np.broadcast_arrays(as_floats(y, "y"), *limits.values())
         except ValueError as error:
             raise InputError(f"y and x must be numbers whose shapes broadcast: {error}") from None
         population = self._population(list(limits.values()))
@@ -263,7 +263,7 @@ class _JointOverLaw(Joint):
 
     def _population(self, conditions: list[Any]) -> _Population:
         listed = [list(c) if isinstance(c, set | frozenset) else c for c in conditions]
-        cuts = np.concatenate([[], *(as_numbers(c, "x").ravel() for c in listed)])
+        cuts = np.concatenate([[], *(as_floats(c, "x").ravel() for c in listed)])
         return self._cut_at(cuts[np.isfinite(cuts)]) if len(cuts) else self._whole
 
     def _draw_x(self, u: Floats) -> tuple[pd.DataFrame, Distribution]:
@@ -292,7 +292,7 @@ class _DominatedSums:
 def _comparable(column: pd.Series, bounds: Any) -> tuple[Floats, Floats]:
     """Return a column and its upper limits as numbers on one scale."""
     if column.dtype.kind in "biuf":
-        return column.to_numpy(dtype=float), as_numbers(bounds, f"The limit of {column.name!r}")
+        return column.to_numpy(dtype=float), as_floats(bounds, f"The limit of {column.name!r}")
     if column.dtype.kind not in "mM":
         raise InputError(f"{column.name!r} is a category, so X ≤ x has no meaning. Use prob.")
     origin, second = column.min(), pd.Timedelta(seconds=1)

@@ -17,9 +17,18 @@ import pandas as pd
 from ..arguments import Booleans, Floats
 from ..errors import InputError
 from ..wording import quote
-from .columns import Column, Labels, UnseenLevelError, as_labels, conform, describe_type, kind_of
+from .columns import (
+    Column,
+    Labels,
+    UnseenLevelError,
+    as_labels,
+    conform,
+    describe_type,
+    finite_numbers,
+    kind_of,
+)
 from .expressions import Expression, function_name
-from .factors import Columns, apply_factor, evaluate, finite_numbers, learn_factor, learn_values
+from .factors import Columns, apply_factor, evaluate, learn_factor, learn_values
 from .frames import as_frame, column_names, select_columns
 from .namespace import Captured
 from .roles import read_role, require_role_columns
@@ -126,6 +135,11 @@ class Request:
     def predictors(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(c for factor in self.factors for c in factor.columns.values()))
 
+    @functools.cached_property
+    def categories(self) -> frozenset[str]:
+        """The columns that a factor marks as categories, whatever their type."""
+        return frozenset(column for factor in self.factors for column in factor.categories)
+
     def select(
         self,
         frame: pd.DataFrame,
@@ -185,7 +199,6 @@ class Blueprint:
             values[factor.key], states[factor.key] = learn_factor(
                 factor, columns, request.captured, known
             )
-        marked = {column for factor in request.factors for column in factor.categories}
         learnt = {
             "response": {"memory": memory, "outcomes": outcomes},
             "factors": states,
@@ -193,7 +206,7 @@ class Blueprint:
             "levels": {
                 name: as_labels(columns[name]).observed()
                 for name in request.predictors
-                if name in marked or kind_of(columns[name]) in ("labels", "flag")
+                if name in request.categories or kind_of(columns[name]) in ("labels", "flag")
             },
         }
         return cls(request, learnt), values, y

@@ -235,6 +235,15 @@ def as_numbers(values: Any, name: str = "The value") -> Floats:
     return column.astype(np.float64, copy=False)
 
 
+def finite_numbers(values: Any, name: str) -> Floats:
+    """Return a column or matrix as floats, refusing infinite and undefined values."""
+    numbers = as_numbers(values, name)
+    finite = np.isfinite(numbers)
+    if not finite.all():
+        raise not_finite(name, int((~finite.reshape(len(numbers), -1).all(axis=1)).sum()))
+    return numbers
+
+
 def refuse_disguised(column: Labels, name: str) -> None:
     """Refuse text that is mostly numbers or dates, which would give a dummy for each value."""
     levels = column.observed()

@@ -65,6 +65,13 @@ class Expression:
     called: tuple[str, ...] = field(default=(), compare=False)
     row_wise: bool = field(default=True, compare=False)
 
+    @property
+    def marked_column(self) -> str | None:
+        """The column, if the expression is ``C(column, ...)``."""
+        if self.head not in CATEGORY_MARKERS or not self.tree.args:
+            return None
+        return self.columns.get(getattr(self.tree.args[0], "id", ""))
+
     def keyword_column(self, keyword: str) -> str | None:
         """Return the column given as this keyword of the outermost call, perhaps in ``C()``."""
         for given in self.tree.keywords:

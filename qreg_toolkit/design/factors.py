@@ -23,13 +23,13 @@ from .columns import (
     as_column,
     as_labels,
     as_numbers,
+    finite_numbers,
     kind_of,
-    not_finite,
     plain_level,
     refuse_disguised,
     to_pandas,
 )
-from .expressions import CATEGORY_MARKERS, Expression
+from .expressions import Expression
 from .functions import FUNCTIONS, Transform
 from .limits import check_term_width
 from .splines import State
@@ -203,15 +203,6 @@ def _agree(first: Column, second: Column) -> bool:
     return x.shape == y.shape and np.allclose(x, y, rtol=1e-6, atol=slack, equal_nan=True)
 
 
-def finite_numbers(values: Column, name: str) -> Any:
-    """Return a column or matrix as floats, refusing infinite and undefined values."""
-    numbers = as_numbers(values, name)
-    finite = np.isfinite(numbers)
-    if not finite.all():
-        raise not_finite(name, int((~finite.reshape(len(numbers), -1).all(axis=1)).sum()))
-    return numbers
-
-
 def learn_factor(
     expression: Expression, columns: Columns, captured: Mapping[str, Any], known: Any = None
 ) -> tuple[Any, State]:
@@ -266,8 +257,7 @@ def apply_factor(
     expression: Expression, columns: Columns, captured: Mapping[str, Any], state: State
 ) -> Any:
     """Return a factor's numbers or level codes on new rows."""
-    marked = expression.head in CATEGORY_MARKERS and expression.head not in captured
-    if marked and (column := expression.columns.get(getattr(_first(expression), "id", ""))):
+    if expression.head not in captured and (column := expression.marked_column):
         return as_labels(columns[column]).codes_among(state["levels"], column)
     values = evaluate(expression, columns, captured, state["memory"])
     if "levels" in state:
@@ -278,7 +268,3 @@ def apply_factor(
     if numbers.size != len(numbers) * state["width"]:
         raise InputError(f"{expression.name} gives another number of columns on the new data.")
     return numbers
-
-
-def _first(expression: Expression) -> Any:
-    return next(iter(expression.tree.args), None)

@@ -12,8 +12,7 @@ import pandas as pd
 from ..arguments import Booleans, check_choice
 from ..errors import InputError
 from ..wording import count_rows
-from .columns import Column, as_labels, kind_of
-from .factors import finite_numbers
+from .columns import Column, as_labels, finite_numbers, kind_of
 from .frames import align, column_names, is_dask, no_such_column, select_columns
 
 ROLES = ("weights", "var_weights", "freq_weights", "exposure", "offset", "trials", "groups")

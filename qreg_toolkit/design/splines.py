@@ -14,7 +14,7 @@ from ..arguments import Floats, Integers, check_count
 from ..compiled import kernel
 from ..errors import InputError
 from ..parallel import parallel_map, row_slices
-from .columns import as_numbers, not_finite
+from .columns import as_numbers, finite_numbers
 from .limits import MAX_BASIS_COLUMNS, check_memory, check_term_width
 from .values import Values, between
 
@@ -24,11 +24,9 @@ _BLOCK_ROWS = 1 << 13
 
 
 def finite_vector(x: Any) -> Floats:
-    values = as_numbers(x, "its argument")
+    values = finite_numbers(x, "its argument")
     if values.ndim != 1:
         raise InputError("it takes one column.")
-    if count := int((~np.isfinite(values)).sum()):
-        raise not_finite("its argument", count)
     return values
 
 

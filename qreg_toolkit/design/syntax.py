@@ -15,7 +15,14 @@ from patsy import PatsyError
 from patsy.parse_formula import parse_formula
 
 from ..errors import InputError
-from .expressions import STRING, Expression, column_expression, compile_expression, function_name
+from .expressions import (
+    CATEGORY_MARKERS,
+    STRING,
+    Expression,
+    column_expression,
+    compile_expression,
+    function_name,
+)
 from .frames import no_such_column
 
 MAX_TERMS = 50_000
@@ -299,7 +306,7 @@ def _group_levels(terms: list[Term]) -> list[Term]:
     """Return the main effect of each ``by=`` column that has none, as each curve is centred."""
     alone = [term[0] for term in terms if len(term) == 1]
     present = {factor.bare for factor in alone}
-    present.update(*(factor.categories for factor in alone if factor.head in ("C", "factor")))
+    present.update(*(factor.categories for factor in alone if factor.head in CATEGORY_MARKERS))
     added: list[Term] = []
     for factor in alone:
         if factor.head == "s" and any(given.arg == "by" for given in factor.tree.keywords):

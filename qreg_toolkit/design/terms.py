@@ -143,7 +143,6 @@ class Layout:
     """Builds the design matrix of one formula from the values of its factors."""
 
     def __init__(self, formula: Formula, states: Mapping[str, State]) -> None:
-        self.formula = formula
         categorical = frozenset(f for f in formula.expressions if "levels" in states[f.key])
         spanning = frozenset(f for f in formula.expressions if states[f.key].get("spans_constant"))
         # A column that is named like the intercept or like another term keeps its backticks.

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..parallel import parallel_map, row_slices
 from ..wording import count_rows
 from . import quadrature
-from .checks import as_numbers, common_length
+from .checks import as_floats, common_length
 from .quadrature import Rule
 from .uniforms import draw_shape, open_uniform
 
@@ -86,7 +86,7 @@ class Distribution:
 
     def quantile(self, q: ArrayLike) -> Floats:
         """Return every row's quantile at every level, as (rows × levels)."""
-        levels = np.atleast_1d(as_numbers(q, "q"))
+        levels = np.atleast_1d(as_floats(q, "q"))
         if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
             raise InputError(f"q must be a level or a flat list of levels from 0 to 1, not {q!r}.")
         return self.ppf(levels[:, None]).T
@@ -166,14 +166,14 @@ class Distribution:
         return self._affine(shift, 1.0)
 
     def __sub__(self, shift: ArrayLike) -> Distribution:
-        return self._affine(-as_numbers(shift, "location"), 1.0)
+        return self._affine(-as_floats(shift, "location"), 1.0)
 
     def __mul__(self, factor: ArrayLike) -> Distribution:
         return self._affine(0.0, factor)
 
     def __truediv__(self, divisor: ArrayLike) -> Distribution:
         with np.errstate(divide="ignore"):
-            return self._affine(0.0, 1 / as_numbers(divisor, "scale"))
+            return self._affine(0.0, 1 / as_floats(divisor, "scale"))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -296,7 +296,7 @@ class Distribution:
     def _evaluate(
         self, method: str, argument: ArrayLike, name: str = "y", overwrite: bool = False
     ) -> Floats:
-        values, n_rows = np.atleast_1d(as_numbers(argument, name)), len(self)
+        values, n_rows = np.atleast_1d(as_floats(argument, name)), len(self)
         if n_rows != 1 and values.shape[-1] not in (1, n_rows):
             hint = " For several levels in every row, use quantile(q)." if name == "u" else ""
             raise InputError(

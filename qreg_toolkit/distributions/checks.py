@@ -23,7 +23,7 @@ _DOMAINS: dict[str, Callable[[Floats], Any]] = {
 NON_NEGATIVE = "finite and at least 0"
 
 
-def as_numbers(values: Any, name: str) -> Floats:
+def as_floats(values: Any, name: str) -> Floats:
     """Return an array of floats, without copying where possible."""
     try:
         if values is not None:
@@ -35,7 +35,7 @@ def as_numbers(values: Any, name: str) -> Floats:
 
 def check_domain(values: Any, name: str, domain: str = "finite") -> Floats:
     """Return an array of floats that all lie in the named domain."""
-    numbers = as_numbers(values, name)
+    numbers = as_floats(values, name)
     inside = _DOMAINS[domain](numbers)
     if not inside.all():
         outside = numbers[~inside]

@@ -11,7 +11,7 @@ from scipy import special
 from ..arguments import Floats, check_choice
 from ..errors import InputError
 from .base import Distribution, SupportKind
-from .checks import as_numbers
+from .checks import as_floats
 from .inversion import LARGEST, first_true
 
 _PROBES = special.ndtr(np.linspace(-4, 4, 41))
@@ -21,7 +21,7 @@ def call_vectorised(function: Callable[..., Any], name: str, values: Floats, *re
     """Call the user's function on a vector, and insist on one number for each entry."""
     try:
         with np.errstate(all="ignore"):
-            answer = as_numbers(function(values.copy(), *rest), f"What {name} returns")
+            answer = as_floats(function(values.copy(), *rest), f"What {name} returns")
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name} failed on an array: {error} If it takes one number at a time, wrap it in "
@@ -198,7 +198,7 @@ def from_cdf(
     support_kind : {"continuous", "discrete", "mixed"}
         Say "discrete" or "mixed" if F has jumps.
     """
-    ends = as_numbers(support, "support")
+    ends = as_floats(support, "support")
     if ends.shape != (2,) or not ends[0] < ends[1]:
         raise InputError(f"support must be a pair (low, high) with low < high, not {support!r}.")
     distribution = _FromProbabilities(function, x, support_kind)

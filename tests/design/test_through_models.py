@@ -1,5 +1,7 @@
 """What the design layer promises, seen through each public model."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -97,3 +99,15 @@ def test_a_constant_response_is_refused_or_predicted_exactly(data, model):
         assert model in (qt.glm, qt.mean_variance)
     else:
         assert_allclose(quantiles, 3)
+
+
+def test_two_results_share_no_labels(engel, monkeypatch):
+    # In pandas 2 an index of text holds objects, which can be written to.
+    of_objects = functools.cache(lambda names: pd.Index(names, dtype=object))
+    monkeypatch.setattr("qreg_toolkit.design.terms._built_index", of_objects)
+    fits = [qt.glm("foodexp ~ income", engel).fit() for _ in range(2)]
+    terms = [fit.params.index for fit in fits]
+    for first, second in (terms, [fit.predict_interval().columns for fit in fits]):
+        first.name = "edited"
+        assert second.name is None
+        assert not np.shares_memory(np.asarray(first), np.asarray(second))

@@ -15,9 +15,9 @@ import pandas as pd
 from ...arguments import Floats
 from ...errors import InputError
 from ..blueprint import Request
-from ..columns import Labels, as_numbers
-from ..expressions import CATEGORY_MARKERS, Expression
-from ..factors import Call, Columns, evaluate, finite_numbers, is_row_wise, run
+from ..columns import Labels, as_numbers, finite_numbers
+from ..expressions import Expression
+from ..factors import Call, Columns, evaluate, is_row_wise, run
 from ..functions import FUNCTIONS, Transform
 from ..splines import State
 from ..values import Values, between
@@ -45,18 +45,12 @@ def settle(survey: Survey, examples: pd.DataFrame) -> tuple[Mapping[str, State],
         memory = memories[expression.key] = {}
         learner = _Learner(survey, expression, columns, memory)
         values = evaluate(expression, columns, request.captured, memory, learner.learn)
-        listed = expression.bare or (expression.head in CATEGORY_MARKERS and _on_column(expression))
+        listed = expression.bare or expression.marked_column
         if not listed and (isinstance(values, Labels) or values.ndim == 2):
             unseen.append(expression.key)
     if unseen:
         examples = join([examples, *survey.map(_telling_rows, request, memories, unseen)])
     return memories, examples
-
-
-def _on_column(expression: Expression) -> bool:
-    return any(
-        getattr(first, "id", None) in expression.columns for first in expression.tree.args[:1]
-    )
 
 
 def _expression(request: Request, key: str) -> Expression:

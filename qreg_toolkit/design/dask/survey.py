@@ -138,11 +138,10 @@ def _look(frame: pd.DataFrame, _: None, request: Request) -> tuple[Any, ...]:
     counts = len(frame), piece.n_complete, piece.n_rows, piece.missing
     if not piece.n_rows:
         return *counts, None, None
-    marked = {column for factor in request.factors for column in factor.categories}
     positions = [np.linspace(0, piece.n_rows - 1, _SPREAD).astype(np.int64)]
     for name in {*request.predictors, *request.response.columns.values()}:
         column = piece.columns[name]
-        if name in marked or kind_of(column) == "labels":
+        if name in request.categories or kind_of(column) == "labels":
             positions.append(one_of_each(column))
         else:
             positions.append(np.array([column.argmin(), column.argmax()]))
