@@ -97,17 +97,19 @@ class SmoothQuantileSolver:
             np.vstack([fit.bases for fit in ordered]),
         )
 
-    def solve_level(self, q: float, at_median: Floats, start: QuantileFit | None) -> QuantileFit:
+    def solve_level(
+        self, q: float, at_median: Floats, start: QuantileFit | None, tilt: Floats | None = None
+    ) -> QuantileFit:
         """Solve one level with other penalties; `start` changes only the time taken."""
         rows, own_levels = self._rows
         if not len(rows):
-            return QuantileSolver(self.whitened).solve([q], start=start)
+            return QuantileSolver(self.whitened).solve([q], start=start, tilt=tilt)
         whitened, weights = self._data, self._weights(self.penalties(q, at_median))
         source = original = Extended.of(whitened.original, rows, weights)
         if whitened.source is not whitened.original:
             source = Extended.of(whitened.source, rows @ whitened.to_original, weights)
         extended = replace(whitened, source=source, original=original)
-        tilt = (weights * (q - own_levels)) @ rows
+        tilt = (weights * (q - own_levels)) @ rows + (0 if tilt is None else tilt)
         return QuantileSolver(extended).solve([q], start=start, tilt=tilt)
 
     @property

@@ -91,6 +91,11 @@ class QuantileSolver:
             bases.sort(axis=1)
             return QuantileFit(self._through(bases, changes), bases)
 
+    @property
+    def distinct(self) -> QuantileSolver:
+        """A solver of the same loss on merged rows, if enough of them repeat."""
+        return self._merged[0] if not self.is_small and self._merged else self
+
     @cached_property
     def _keeps_zeros(self) -> bool:
         """Whether the band's route is quicker even on few rows, as it keeps dummies' zeros."""
@@ -149,9 +154,9 @@ class QuantileSolver:
         source, metric = self._prepared
         if changes:
             source = source.derive(_replace, changes)
-        outside = np.zeros(len(whitened.kept)) if tilt is None else tilt
-        outside = outside @ whitened.to_original if rotated else outside
-        solver = BandSolver(whitened, source, metric, self.flat, outside)
+        if rotated and tilt is not None:
+            tilt = tilt @ whitened.to_original
+        solver = BandSolver(whitened, source, metric, self.flat, tilt)
         plain = not changes and tilt is None
         if plain and has_repeats(solver.pilot_exog, solver.pilot_endog) and self._merged:
             distinct, ids = self._merged
@@ -165,7 +170,7 @@ class QuantileSolver:
 
         def solve_run(chain: Integers) -> None:
             own = starts if start is None else starts[chain]
-            bases[chain] = solve_chain(solver, levels[chain], own, tilt is not None)
+            bases[chain] = solve_chain(solver, levels[chain], own)
 
         # Threads share the blocks of a large design, and the levels of a smaller one.
         large = source.n_rows * source.n_columns > 4 * BLOCK_CELLS
