@@ -15,8 +15,8 @@ from ...errors import InputError
 from ...inference.quantile.covariance import ProcessCovariance
 from ...inference.quantile.rows import Process
 from ...inference.quantile.smooth import smooth_sandwich
-from ...parallel import single_threaded_blas
 from ...solvers.quantile.smooth import SmoothQuantileSolver, choose_l1_penalties
+from ..derived import derived
 from ..smooth_terms import SmoothPart, SmoothTerms, curve_df
 from .model import QuantileModel
 from .results import QuantRegResults
@@ -90,12 +90,11 @@ class SmoothQuantileResults(QuantRegResults, SmoothTerms):
         """The number of rows less the effective degrees of freedom, at the roughest level."""
         return self.nobs - self.model.whitened().rank + int(self._lost_df.sum(axis=1).min())
 
-    @cached_property
+    @derived
     def _sampling(self) -> ProcessCovariance:
         solver, clustered = self._solver, self.cov_type == "cluster"
         penalties = np.array([solver.penalties(q) for q in self.levels])
-        with single_threaded_blas():
-            return smooth_sandwich(self._process, solver.curves, penalties, clustered)
+        return smooth_sandwich(self._process, solver.curves, penalties, clustered)
 
     def _smooth_parts(self) -> list[SmoothPart]:
         terms, kept = self.sample.parts["mean"], self.estimates["kept"]

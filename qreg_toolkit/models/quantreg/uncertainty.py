@@ -21,6 +21,7 @@ from ...inference.quantile.rows import Process
 from ...inference.quantile.wald import simultaneous_critical
 from ...parallel import single_threaded_blas
 from ...wording import name_some
+from ..derived import derived
 from .coefficients import QuantileCoefficients
 
 INTERVALS = ("wald", "simultaneous", "percentile", "rank", "rank_nid")
@@ -55,23 +56,21 @@ class QuantileUncertainty(QuantileCoefficients):
         weighted = "weights" in self.sample.role_columns
         return Process(self.model.solver, self.levels, self.estimates["coefficients"], weighted)
 
-    @cached_property
+    @derived
     def _sampling(self) -> ProcessCovariance:
         options = self.fit_options
         found: ProcessCovariance
-        with single_threaded_blas():
-            if self.cov_type != "boot":
-                found = sandwich.estimate(self._process, self.cov_type)
-            else:
-                settings = options["boot_method"], options["n_boot"], options["rng"]
-                found = bootstrap(self._process, *settings, self.sample.rows.roles.get("groups"))
+        if self.cov_type != "boot":
+            found = sandwich.estimate(self._process, self.cov_type)
+        else:
+            settings = options["boot_method"], options["n_boot"], options["rng"]
+            found = bootstrap(self._process, *settings, self.sample.rows.roles.get("groups"))
         if self.df_resid < 1:
             reason = "there are no more rows than coefficients."
             found.failures = {k: no_errors(q, reason) for k, q in enumerate(self.levels)}
         return found
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _covariance(self) -> Floats:
         """The joint covariance, which is NaN for a coefficient that has no standard error."""
         missing = np.isnan(self._variances)
@@ -85,13 +84,11 @@ class QuantileUncertainty(QuantileCoefficients):
         covariance[missing], covariance[:, missing] = np.nan, np.nan
         return covariance
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _blocks(self) -> Floats:
         return self._sampling.blocks()
 
-    @cached_property
-    @single_threaded_blas()
+    @derived
     def _variances_and_gaps(self) -> tuple[Floats, list[str]]:
         """Levels × columns variances, and a sentence for each that is missing."""
         columns, failures = self.model.whitened().to_original, self._sampling.failures
