@@ -42,6 +42,8 @@ class Terms:
     predictors : tuple of str
         The source columns of the right side.
     smooths : tuple of Smooth
+    curved : bool
+        Whether a numeric factor has several columns, as a spline or polynomial does.
     """
 
     names: tuple[str, ...]
@@ -49,6 +51,7 @@ class Terms:
     has_intercept: bool
     predictors: tuple[str, ...]
     smooths: tuple[Smooth, ...] = ()
+    curved: bool = False
 
     @property
     def labels(self) -> pd.Index:
@@ -174,8 +177,9 @@ class Layout:
                     names[curve.slice] = [f"{curve.name}[{j}]" for j in range(width)]
                     smooths.append(curve)
         sources = dict.fromkeys(c for f in formula.expressions for c in f.columns.values())
+        curved = any(states[f.key].get("width", 1) > 1 for f in formula.expressions)
         self.terms = Terms(
-            tuple(names), slices, () in formula.terms, tuple(sources), tuple(smooths)
+            tuple(names), slices, () in formula.terms, tuple(sources), tuple(smooths), curved
         )
         self.widest = max(slices, key=lambda name: slices[name].stop - slices[name].start)
 
