@@ -56,9 +56,18 @@ class BandSolver:
     """Solves one level at a time on a source that `with_reach` prepared."""
 
     def __init__(
-        self, whitened: Whitened, source: RowSource, metric: Metric, flat: float, tilt: Floats
+        self,
+        whitened: Whitened,
+        source: RowSource,
+        metric: Metric,
+        flat: float,
+        tilt: Floats | None,
     ) -> None:
-        self.whitened, self.source, self.flat, self.tilt = whitened, source, flat, tilt
+        self.whitened, self.source, self.flat = whitened, source, flat
+        self.is_tilted, self.tilt = (
+            tilt is not None,
+            np.zeros(source.n_columns) if tilt is None else tilt,
+        )
         self.metric = metric
         self.size = band_size(source.n_rows, source.n_columns)
         # Enough rows that about 40 of them fall in a band, to tell its width before each pass.
@@ -66,11 +75,12 @@ class BandSolver:
         pilot = np.concatenate(source.map(_pilot_rows, share), axis=1)
         self.pilot_exog, self.pilot_endog, self.pilot_reach = pilot[:-2].T, pilot[-2], pilot[-1]
         self.sparse = source.n_columns > SPARSE_WIDTH and is_sparse(self.pilot_exog)
-        self.is_wide = is_wide(self.pilot_exog) and not tilt.any()
+        self.is_wide = is_wide(self.pilot_exog) and not self.tilt.any()
 
     def on(self, source: RowSource) -> BandSolver:
         """Return a solver for the same design with another response or reach."""
-        return BandSolver(self.whitened, source, self.metric, self.flat, self.tilt)
+        tilt = self.tilt if self.is_tilted else None
+        return BandSolver(self.whitened, source, self.metric, self.flat, tilt)
 
     def least_squares(self) -> Floats:
         """Return a least-squares fit, with wild responses pulled in so that it is a fair start."""

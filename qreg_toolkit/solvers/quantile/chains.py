@@ -35,7 +35,7 @@ def chains(levels: Floats, split: bool, gap: float = 1) -> list[Integers]:
     return [part for run, at in zip(runs, cuts, strict=True) for part in np.split(run, at)]
 
 
-def solve_chain(solver: BandSolver, levels: Floats, starts: Floats, tilted: bool) -> Integers:
+def solve_chain(solver: BandSolver, levels: Floats, starts: Floats) -> Integers:
     """Return each level's basis. `starts` has a row for each level, or is one central fit."""
     points: list[Floats] = []
     bases, last = np.empty((len(levels), solver.whitened.rank), dtype=np.int64), None
@@ -50,7 +50,7 @@ def solve_chain(solver: BandSolver, levels: Floats, starts: Floats, tilted: bool
             found = _solve_all_rows(solver, q, guess, last)
         else:
             near = last if q - levels[k - 1] <= NEAR_LEVEL else None
-            route = _solve_tilted_level if tilted else _solve_level
+            route = _solve_tilted_level if solver.is_tilted else _solve_level
             found = solve_beside(solver, q, near) or route(solver, q, guess)
         bases[k], last = found.ids, found
         points.append(found.point)

@@ -13,6 +13,7 @@ import numpy as np
 from ...arguments import Floats, Integers
 from ..blocks import Block, total
 from .band import BandSolver
+from .descent import descend
 from .metric import count_crossed
 
 _ATTEMPTS = 4
@@ -68,7 +69,12 @@ def _through_jitter(
     solver: BandSolver, smooth: BandSolver, q: float, point: Floats
 ) -> tuple[Floats, Floats, Integers, int]:
     """Return the optimum with jitter, its basis's point without, that basis, and who crossed."""
-    jittered, ids = smooth.finish(q, *smooth.approach(q, smooth.shifted(point, q), persist=True))
+    point, step = smooth.shifted(point, q), None
+    if solver.is_tilted:
+        scan = smooth.scan(descend(smooth, q, point), q, smooth.size)
+    else:
+        scan, step = smooth.approach(q, point, persist=True)
+    jittered, ids = smooth.finish(q, scan, step)
     exact = solver.through(ids)
     rounding = 1e-14 * solver.metric.length(exact)
     crossed = total(smooth.source, count_crossed, "unjittered", exact, jittered, rounding)
