@@ -98,7 +98,7 @@ def _lone_row_shifts(process: Process, n_boot: int, rng: np.random.Generator) ->
 
 
 def _lone_rows(block: Block, inverse_gram: Floats) -> Floats:
-    weights = block.get("weights", np.ones(len(block)))
+    weights = block.weights
     lone = leverages(block.exog, inverse_gram, weights) > 1 - 1e-8
     return block.exog[lone] * weights[lone, None]
 

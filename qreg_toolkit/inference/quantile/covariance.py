@@ -63,3 +63,9 @@ def variances(contrasts: Floats, blocks: Floats) -> Floats:
 def no_errors(q: float, reason: str) -> str:
     """Return the message for a level that has no standard errors."""
     return f"There are no standard errors at q={q:g}: {reason}"
+
+
+def square_root(matrices: Floats) -> Floats:
+    """Return the symmetric square root of a covariance, or of each in a stack."""
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * np.sqrt(np.abs(values))[..., None, :]) @ vectors.swapaxes(-1, -2)

@@ -78,7 +78,7 @@ def _gaussian_gram(block: Block, point: Floats, rounding: float, width: float) -
 
 
 def uniform_kernel(process: Process) -> Floats:
-    """Count the residuals near zero, in the window of Parente and Santos Silva (2016)."""
+    """Count the residuals near zero, in the window of Parente and Santos Silva (2013)."""
     grams = []
     for fit, width in zip(process.fits, _normal_widths(process), strict=True):
         median = process.quantiles(0.5, residuals, *fit)

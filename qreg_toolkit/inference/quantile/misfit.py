@@ -44,7 +44,7 @@ def _sum_parts(
     block: Block, centre: Floats, cuts: Floats, fits: list[tuple[Floats, float]]
 ) -> Floats:
     parts = cuts.searchsorted(_fitted(block, centre))
-    weights = block.get("weights", np.ones(len(block)))
+    weights = block.weights
     gaps = np.array([residuals(block, *fit) for fit in fits])
     factors = np.vstack([np.ones(len(block)), weights, gaps < 0, gaps <= 0])
     return factors @ (weights[:, None] * (parts[:, None] == np.arange(_PARTS)))

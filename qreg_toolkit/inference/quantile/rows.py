@@ -24,12 +24,16 @@ _MOST_GATHERED_ROWS = 1 << 16
 
 @dataclass(frozen=True)
 class Process:
-    """Levels × columns `coefficients`, with the solver that can refit them."""
+    """Levels × columns `coefficients`, with the solver that can refit them.
+
+    They are `curved` if some columns are the basis of a spline or polynomial.
+    """
 
     solver: QuantileSolver
     levels: Floats
     coefficients: Floats
     weighted: bool
+    curved: bool
 
     @property
     def whitened(self) -> Whitened:

@@ -25,6 +25,7 @@ FIXED_RULES = {
 }
 CLUSTERED = ("cluster", "cluster_ker")
 COV_TYPES = ("adaptive", "nid", "ker", "iid", *CLUSTERED, "boot")
+COINCIDE = "the fits at all levels around it coincide, as happens with tied responses."
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Sandwich(ProcessCovariance):
 
 @dataclass
 class ClusterSandwich(ProcessCovariance):
-    """Independent clusters, whose scores are summed (Parente and Santos Silva 2016).
+    """Independent clusters, whose scores are summed (Parente and Santos Silva 2013).
 
     A row on the fit has no sign. At each level it gets the score `on_fit`, and `unsigned` is
     added to the meat.
@@ -93,7 +94,7 @@ def balanced_scores(process: Process) -> tuple[Floats, Floats]:
 
 
 def _sums_on_fit(block: Block, q: float, point: Floats, rounding: float) -> tuple[Any, ...]:
-    values, weights = residuals(block, point, rounding), block.get("weights", np.ones(len(block)))
+    values, weights = residuals(block, point, rounding), block.weights
     on = values == 0
     rows = block.exog[on] * weights[on, None]
     return weights @ (~on * (q - (values < 0))), weights[on].sum(), rows.T @ rows
@@ -124,8 +125,7 @@ def estimate(process: Process, cov_type: str) -> ProcessCovariance:
     if cov_type in FIXED_RULES:
         return classical(process, cov_type)
     levels, (hessians, meats, heaps) = process.levels, adaptive_parts(process)
-    reason = "the fits at all levels around it coincide, as happens with tied responses."
-    failures, breads = _invert(levels, hessians, reason)
+    failures, breads = _invert(levels, hessians, COINCIDE)
     found: ProcessCovariance
     if cov_type == "cluster":
         found = ClusterSandwich(levels, failures, breads, process, *balanced_scores(process))

@@ -14,16 +14,17 @@ from ...arguments import Floats
 from ...solvers.smooth.curves import Curve
 from ...solvers.smooth.reml import bias_meat, roughness_rows
 from .adaptive import adaptive_parts
-from .covariance import no_errors
+from .covariance import ProcessCovariance, no_errors, square_root
 from .rows import Process
-from .sandwich import ClusterSandwich, Sandwich, balanced_scores
+from .sandwich import COINCIDE, ClusterSandwich, Sandwich, balanced_scores
+from .steps import with_steps
 
 
 def smooth_sandwich(
     process: Process, curves: Sequence[Curve], penalties: Floats, clustered: bool
-) -> Sandwich | ClusterSandwich:
+) -> ProcessCovariance:
     """Return the covariance, given levels × curves penalties on the original coefficients."""
-    levels, (hessians, meats, _) = process.levels, adaptive_parts(process, penalised=True)
+    levels, (hessians, meats, heaps) = process.levels, adaptive_parts(process, penalised=True)
     curves = [curve.on(process.whitened.to_original) for curve in curves]
     breads, biases, failures = np.zeros_like(hessians), np.zeros_like(hessians), {}
     for k, (q, hessian) in enumerate(zip(levels, hessians, strict=True)):
@@ -33,13 +34,15 @@ def smooth_sandwich(
         rows = roughness_rows(curves, penalties[k] ** 2 / dispersion)
         values, vectors = np.linalg.eigh(hessian + rows.T @ rows)
         if not (hessian.any() and values[0] > 1e-15 * values[-1]):
-            reason = "the fits at all levels around it coincide, as happens with tied responses."
-            failures[k] = no_errors(q, reason)
+            failures[k] = no_errors(q, COINCIDE)
             continue
         breads[k], biases[k] = vectors / values @ vectors.T, bias_meat(meat, hessian, rows.T @ rows)
+        hessians[k] += rows.T @ rows
+    found: ProcessCovariance
     if clustered:
         on_fit, unsigned = balanced_scores(process)
-        return ClusterSandwich(levels, failures, breads, process, on_fit, unsigned + biases)
-    values, vectors = np.linalg.eigh((meats + biases) / (levels * (1 - levels))[:, None, None])
-    halves = (vectors * np.sqrt(np.abs(values))[:, None]) @ vectors.transpose(0, 2, 1)
-    return Sandwich(levels, failures, breads @ halves, np.eye(process.whitened.rank))
+        found = ClusterSandwich(levels, failures, breads, process, on_fit, unsigned + biases)
+    else:
+        halves = square_root((meats + biases) / (levels * (1 - levels))[:, None, None])
+        found = Sandwich(levels, failures, breads @ halves, np.eye(process.whitened.rank))
+    return with_steps(found, process, hessians, heaps)

@@ -1,38 +1,43 @@
 """Standard errors for a fit that moves in steps, as it does among heavily tied responses.
 
 No density describes such a fit: it stays on one heap of ties, or jumps to the next. So, as an
-interval between order statistics does, the errors are made to reach the fits at the levels that
-sampling could have mistaken for q. The level at a row is uncertain in proportion to the
-root of its leverage, so a small group looks further than a large one.
+interval between order statistics does, the errors are made to reach the fits that sampling could
+have given. Those are found by adding likely errors to the score. Moving the level q alone would
+not do: it moves all groups the same way, while a coefficient steps when they part.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import block_diag, eigh
+from scipy.special import ndtr
 
-from ...arguments import Floats, Integers
-from ...solvers.blocks import Block
+from ...arguments import Booleans, Floats, Integers
+from ...distributions.quadrature import normal_density
+from ...solvers.blocks import Block, total
 from ...solvers.gram import quadratic_forms, weighted_gram
-from .covariance import ProcessCovariance
-from .rows import Process
+from ...solvers.quantile import QuantileSolver
+from ...solvers.quantile.smooth import SmoothQuantileSolver
+from .covariance import ProcessCovariance, square_root
+from .firmness import is_firm
+from .rows import Process, residuals
 
-_CRITICAL = 1.96
-# Other levels are fitted at these multiples of the typical row's distance, as far as rows need.
-_RUNGS = 2 ** (np.arange(7) / 2)
-_SLACK = 0.9  # a rung serves the rows for which it goes at least this share of the way
-_SLOPE_RUNGS = 2  # the slopes' intervals reach the fits on this many
+_CRITICAL, _TAIL = 1.96, 0.025
+# These bound the work. Each direction costs two fits.
+_MOST_DIRECTIONS, _MOST_ROWS = 5, 256
 
 
 @dataclass
 class Stepped(ProcessCovariance):
-    """A sandwich, and at each level what the chance of a step adds to it."""
+    """A sandwich, and what the chance of a step adds to it at the levels that are `stepping`."""
 
     sandwich: ProcessCovariance
     added: Floats
+    stepping: Booleans
 
     def _blocks(self) -> Floats:
         return self.sandwich._blocks() + self.added
@@ -46,16 +51,93 @@ def with_steps(
     sandwich: ProcessCovariance, process: Process, hessians: Floats, heaps: Floats
 ) -> ProcessCovariance:
     """Widen each level whose `heaps` of ties rival the rows that sampling moves across the fit."""
-    levels, rank = process.levels, process.whitened.rank
-    stepping = heaps > 2 * rank + np.sqrt(levels * (1 - levels) * process.n_rows * rank) / 2
+    levels, rank, n = process.levels, process.whitened.rank, process.n_rows
+    if process.curved:
+        heaps = np.maximum(heaps, _heaps_touched(process))
+    stepping = heaps > 2 * rank + np.sqrt(levels * (1 - levels) * n * rank) / 2
     stepping[list(sandwich.failures)] = False
     if not stepping.any():
         return sandwich
-    blocks, added = sandwich.blocks(), np.zeros_like(hessians)
+    if plain := isinstance(process.solver, QuantileSolver):
+        process = replace(process, solver=process.solver.distinct)
+    whitened, blocks, added = process.whitened, sandwich.blocks(), np.zeros_like(hessians)
+    contrasts = cache(partial(_contrasts, process))
     for k in np.flatnonzero(stepping).tolist():
-        floors = _floors(process, k, hessians[k] @ blocks[k] @ hessians[k])
-        added[k] = reduce(_larger, floors, blocks[k]) - blocks[k]
-    return Stepped(levels, sandwich.failures, sandwich, added)
+        errors = _likely_errors(rank) @ square_root(hessians[k] @ blocks[k] @ hessians[k])
+        shifts = errors @ whitened.to_original.T / whitened.total_weight
+        tilts = total(whitened.original, _tilts, shifts, levels[k], 0.5 / n)
+        if plain and is_firm(process, k, tilts):
+            continue
+        steps = _steps(process, k, tilts) / _CRITICAL
+        by_group = process.sum(_step_gram, steps @ whitened.transform.T, process.inverse_gram)
+        floor = _larger(blocks[k], process.whiten(by_group) / whitened.total_weight**2)
+        added[k] = _reaching(floor, contrasts(), steps) - blocks[k]
+    return Stepped(levels, sandwich.failures, sandwich, added, stepping)
+
+
+def _heaps_touched(process: Process) -> Floats:
+    """Count, at each level, the rows that share the commonest response on the fit.
+
+    A curve clings to such a heap, and leaves it in a step, though few rows lie exactly on it.
+    """
+    source = process.whitened.source
+    parts = zip(*source.map(_responses_on, process.fits), strict=True)
+    values = [np.unique(np.concatenate(part))[:_MOST_ROWS] for part in parts]
+    return np.array([counts.max(initial=0) for counts in total(source, _count_equal, values)])
+
+
+def _responses_on(block: Block, fits: list[tuple[Floats, float]]) -> list[Floats]:
+    return [np.unique(block["endog"][residuals(block, *fit) == 0])[:_MOST_ROWS] for fit in fits]
+
+
+def _count_equal(block: Block, values: list[Floats]) -> tuple[Integers, ...]:
+    ordered = np.sort(block["endog"])
+    return tuple(ordered.searchsorted(own, "right") - ordered.searchsorted(own) for own in values)
+
+
+def _steps(process: Process, k: int, tilts: Floats) -> Floats:
+    """Return how far the whitened fit moves under each tilt."""
+    solver, q = process.solver, float(process.levels[k])
+    if isinstance(solver, SmoothQuantileSolver):
+        solve = partial(solver.solve_level, q, solver.at_median)
+    else:
+        solve = partial(solver.solve, [q])
+    first = solve(start=None, tilt=tilts[0])
+    fits = [first, *(solve(start=first, tilt=tilt) for tilt in tilts[1:])]
+    steps = np.vstack([fit.coefficients for fit in fits]) - process.coefficients[k]
+    return process.whitened.from_original(steps.T).T
+
+
+@cache
+def _likely_errors(rank: int) -> Floats:
+    """Return opposite pairs of errors of a standard normal vector, in fixed orthogonal directions.
+
+    Along a random axis, a true error passes them all with the chance `_TAIL`. That sets their
+    length, which for a single coefficient is `_CRITICAL`.
+    """
+    rng, count = np.random.default_rng(0), min(rank, _MOST_DIRECTIONS)
+    directions = np.linalg.qr(rng.standard_normal((rank, count)))[0].T
+    squares = rng.chisquare(1, (count, 2000))
+    others = 2 * rng.standard_gamma((rank - count) / 2, 2000)
+    cosines, length = np.sqrt(squares.max(axis=0) / (squares.sum(axis=0) + others)), 0.0
+    for _ in range(10):  # Newton's method, which cannot overshoot a convex function.
+        reach = length * cosines
+        length += (ndtr(-reach).mean() - _TAIL) / (cosines * normal_density(reach)).mean()
+    return length * np.r_[directions, -directions]
+
+
+def _tilts(block: Block, shifts: Floats, q: float, edge: float) -> Floats:
+    # An error of the score moves each row's level. Beyond 0 or 1 the loss would have no minimum.
+    levels = np.clip(q + shifts @ block.exog.T, edge, 1 - edge)
+    return ((q - levels) * block.weights) @ block.exog
+
+
+def _step_gram(block: Block, steps: Floats, inverse_gram: Floats) -> Floats:
+    heights = np.abs(steps @ block.exog.T).max(axis=0)
+    # A group's rows step together, so their number, which is one over this, must not help.
+    shares = quadratic_forms(block.exog, inverse_gram)
+    shares[shares <= 0] = np.inf
+    return weighted_gram(block, block.weights * heights**2 / shares)
 
 
 def _larger(first: Floats, second: Floats) -> Floats:
@@ -67,40 +149,41 @@ def _larger(first: Floats, second: Floats) -> Floats:
     return first + axes * np.maximum(gains, 0) @ axes.T
 
 
-def _floors(process: Process, k: int, meat: Floats) -> list[Floats]:
-    """Return covariances by which each group, and each slope, just reaches the fits nearby."""
-    whitened, n, point = process.whitened, process.n_rows, process.points[k]
-    typical = np.sqrt(np.trace(meat))
-    # A row's quadratic form in this is the variance of its level, over the typical row's.
-    relative = whitened.transform @ meat @ whitened.transform.T / typical**2
-    needed, sums = process.sum(_survey, relative)
-    needed[:_SLOPE_RUNGS] = 1
-    distances = _CRITICAL * typical / whitened.total_weight * _RUNGS[needed > 0]
-    others = np.clip(process.levels[k] + np.r_[-distances, distances], 0.5 / n, 1 - 0.5 / n)
-    steps = np.zeros((2, len(_RUNGS), len(point)))
-    steps[:, needed > 0] = np.split((process.points_at(others) - point) / _CRITICAL, 2)
-    by_group = process.whiten(process.sum(_step_gram, steps, relative, process.inverse_gram))
-    # The mean of the fit is better known than any row's, so its step is left out.
-    mean = sums @ whitened.transform / whitened.total_weight
-    tilts = np.concatenate(steps[:, :_SLOPE_RUNGS]) @ whitened.gram @ whitened.transform
-    tilts -= np.outer(tilts @ mean, mean)
-    return [by_group / whitened.total_weight**2, *(np.outer(tilt, tilt) for tilt in tilts)]
+def _reaching(covariance: Floats, contrasts: Floats, steps: Floats) -> Floats:
+    """Enlarge a covariance until each contrast's standard error is at least its largest step.
+
+    The contrast that falls shortest is mended first, and others move by their regression on it.
+    """
+    needed = np.square(contrasts @ steps.T).max(axis=1)
+    spreads = quadratic_forms(contrasts, covariance)
+    while (short := np.flatnonzero((needed > (1 + 1e-9) * spreads) & (spreads > 0))).size:
+        j = short[(needed[short] / spreads[short]).argmax()]
+        axis = covariance @ contrasts[j] * (np.sqrt(needed[j] - spreads[j]) / spreads[j])
+        covariance = covariance + np.outer(axis, axis)
+        spreads += (contrasts @ axis) ** 2
+        needed[j] = 0
+    return covariance
 
 
-def _rungs(block: Block, relative: Floats) -> Integers:
-    return np.searchsorted(_RUNGS[:-1] ** 2, _SLACK**2 * quadratic_forms(block.exog, relative))
+def _contrasts(process: Process) -> Floats:
+    """Return the slopes, and the distinct rows or a sample of them, in whitened coordinates."""
+    whitened = process.whitened
+    scramble = whitened.transform @ np.sqrt(np.arange(whitened.rank) + np.pi)
+    rows = _some_distinct(np.vstack(whitened.source.map(_some_of_block, scramble)), scramble)
+    # An intercept is the fit at one more row, which would make all errors depend on the origin.
+    slopes = whitened.to_original[whitened.kept][int(np.ptp(rows[:, 0]) == 0) :]
+    return np.vstack(
+        [slopes / np.abs(slopes).max(axis=1, keepdims=True), rows @ whitened.transform]
+    )
 
 
-def _survey(block: Block, relative: Floats) -> tuple[Integers, Floats]:
-    """Return the number of rows that need each rung, and the columns' weighted sums."""
-    needed = np.bincount(_rungs(block, relative), minlength=len(_RUNGS))
-    return needed, block.get("weights", np.ones(len(block))) @ block.exog
+def _some_of_block(block: Block, scramble: Floats) -> Floats:
+    return _some_distinct(block.exog, scramble)
 
 
-def _step_gram(block: Block, steps: Floats, relative: Floats, inverse_gram: Floats) -> Floats:
-    heights = np.abs(steps @ block.exog.T).max(axis=0)
-    heights = heights[_rungs(block, relative), np.arange(len(block))]
-    # A group's rows step together, so their number, which is one over this, must not help.
-    shares = quadratic_forms(block.exog, inverse_gram)
-    shares[shares <= 0] = np.inf
-    return weighted_gram(block, block.get("weights", 1.0) * heights**2 / shares)
+def _some_distinct(exog: Floats, scramble: Floats) -> Floats:
+    """Choose rows by the later digits of a combination, which their order and units leave alone."""
+    codes, keys = pd.factorize(np.rint(exog @ scramble * 1e7).astype(np.int64))
+    rows = np.empty(len(keys), np.int64)
+    rows[codes] = np.arange(len(codes))
+    return exog[rows[np.argpartition(keys % 100_000, min(_MOST_ROWS, len(keys)) - 1)[:_MOST_ROWS]]]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import fdtrc, stdtrit
+from scipy.special import fdtrc
 
 from ...arguments import Floats
 from ...errors import EstimationError
-from ..hypotheses import HypothesisTest
+from ..hypotheses import HypothesisTest, critical_value
+from .covariance import square_root
 
 _BAND_DRAWS = 20_000
 
@@ -37,13 +38,12 @@ def row_space(contrasts: Floats) -> Floats:
 
 def simultaneous_critical(covariance: Floats, df: float, alpha: float) -> float:
     """Return the 1 − `alpha` quantile of the largest |t| among correlated estimates."""
-    pointwise, errors = float(stdtrit(df, 1 - alpha / 2)), np.sqrt(covariance.diagonal())
-    bonferroni = float(stdtrit(df, 1 - alpha / 2 / len(errors)))
+    pointwise, errors = critical_value(df, alpha), np.sqrt(covariance.diagonal())
+    bonferroni = critical_value(df, alpha / len(errors))
     # Too few simulated maxima would lie beyond so small an alpha.
     if len(errors) == 1 or alpha * _BAND_DRAWS < 20 or not errors.all():
         return bonferroni
-    values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
-    root = vectors * np.sqrt(np.abs(values)) @ vectors.T
+    root = square_root(covariance / np.outer(errors, errors))
     rng = np.random.default_rng(0)
     largest = np.abs(root @ rng.standard_normal((len(errors), _BAND_DRAWS))).max(axis=0)
     largest /= np.sqrt(rng.chisquare(df, _BAND_DRAWS) / df)

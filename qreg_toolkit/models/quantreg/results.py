@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from ...arguments import check_probability
 from ...errors import InputError
 from ...inference.quantile.misfit import worst_share
+from ...inference.quantile.steps import Stepped
 from ..base import narrow_bands
 from .hypotheses import QuantileHypotheses
 
@@ -73,13 +74,23 @@ class QuantRegResults(QuantileHypotheses):
         if self.n_clusters is not None and self.n_clusters <= _FEW_CLUSTERS:
             notes.append(f"With {self.n_clusters} clusters, intervals tend to be too narrow.")
         notes += self._few_beyond_note(self.nobs - self.df_resid)
-        notes += self._rough_note(self._process.tied, "many tied responses lie on the fit")
+        notes += self._ties_note()
         if misfit := worst_share(self._process, self.n_clusters or self.nobs):
             notes.append(
                 f"The formula misses a pattern: in one fifth of the fitted values, {misfit[1]:.0%} "
                 f"of the rows lie below the fit at q = {misfit[0]:.10g}. {self._misfit_advice}"
             )
         return notes + narrow_bands(self.nobs, self.nobs - self.df_resid)
+
+    def _ties_note(self) -> list[str]:
+        if not isinstance(sampling := self._sampling, Stepped):
+            return self._rough_note(self._process.tied, "many tied responses lie on the fit")
+        reason = "tied responses make the fit move in steps"
+        return [
+            f"{note} They are set so that 95% intervals reach a likely step; p-values are only a "
+            "guide. For smooth effects on counts, use quantreg_counts."
+            for note in self._rough_note(sampling.stepping | self._process.tied, reason)
+        ]
 
     def plot_coefficients(
         self,

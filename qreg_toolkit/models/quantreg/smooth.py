@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from ...arguments import Floats
 from ...errors import InputError
 from ...inference.quantile.covariance import ProcessCovariance
-from ...inference.quantile.rows import Process
 from ...inference.quantile.smooth import smooth_sandwich
 from ...solvers.quantile.smooth import SmoothQuantileSolver, choose_l1_penalties
 from ..derived import derived
@@ -75,11 +74,6 @@ class SmoothQuantileResults(QuantRegResults, SmoothTerms):
 
     def _solve(self, levels: Floats) -> Floats:
         return self._solver.solve(levels).coefficients
-
-    @cached_property
-    def _process(self) -> Process:
-        weighted = "weights" in self.sample.role_columns
-        return Process(self._solver, self.levels, self.estimates["coefficients"], weighted)
 
     @cached_property
     def _lost_df(self) -> Floats:

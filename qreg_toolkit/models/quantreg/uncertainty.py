@@ -53,8 +53,12 @@ class QuantileUncertainty(QuantileCoefficients):
 
     @cached_property
     def _process(self) -> Process:
-        weighted = "weights" in self.sample.role_columns
-        return Process(self.model.solver, self.levels, self.estimates["coefficients"], weighted)
+        traits = "weights" in self.sample.role_columns, self.sample.parts["mean"].curved
+        return Process(self._solver, self.levels, self.estimates["coefficients"], *traits)
+
+    @property
+    def _solver(self) -> Any:
+        return self.model.solver
 
     @derived
     def _sampling(self) -> ProcessCovariance:
