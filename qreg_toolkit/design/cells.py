@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,14 @@ class Text:
         renumbered[present], used = pd.factorize(codes[present])
         return Text(renumbered, self.distinct[used])
 
+    @cached_property
+    def filled(self) -> Any:
+        """Whether each row holds anything."""
+        filled = [
+            not isinstance(cell, str) or cell.strip() != "" for cell in self.distinct.tolist()
+        ]
+        return np.array([*filled, False])[self.codes]
+
     def tolist(self) -> list[Any]:
         return [self.distinct[code] if code >= 0 else "" for code in self.codes.tolist()]
 
@@ -107,9 +116,9 @@ def clean(cell: Any) -> Any:
     return unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else cell
 
 
-def is_value(cell: Any) -> bool:
-    """Tell whether a cell is a number or a date in any convention."""
-    return bool(_read_numbers([cell], Conventions()) or _read_dates([cell], Conventions()))
+def is_value(*cells: Any) -> bool:
+    """Tell whether a cell is a number or a date in any convention, or several are in the same."""
+    return bool(_read_numbers([*cells], Conventions()) or _read_dates([*cells], Conventions()))
 
 
 def convert_columns(

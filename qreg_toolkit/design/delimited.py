@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .cells import Text
-from .tidying import HEAD_ROWS, Columns, filled_cells, find_header, refuse_swallowed_rows
+from .tidying import HEAD_ROWS, Cells, Columns, filled_cells, find_header, refuse_swallowed_rows
 
 _SEPARATORS = ",;\t|"
 _SNIFFED_CHARACTERS = 300_000
@@ -28,11 +28,8 @@ _CHUNK_CELLS = 2**18
 
 def split_text(
     text: bytes, sep: str | None, header: int | None, marks: str, multiline: bool
-) -> tuple[list[str], Columns, int, str, str]:
-    """Return the header's cells, the columns below it, their first row's number and the separator.
-
-    Last comes the decimal mark, one of `marks`, of any columns that are already numbers.
-    """
+) -> Cells:
+    """Return the header and the columns. Those with a decimal mark in `marks` may be numbers."""
     if marked := _BYTE_ORDER_MARKS.match(text):
         text = text[marked.end() :]
     text = text.replace(b"\0", b"")
@@ -54,7 +51,9 @@ def split_text(
         width = max(map(len, rows[top:])) + 1
         columns = list(itertools.zip_longest(*rows[top + 1 :], fillvalue=""))
         mark, plain = _plain_decimals(columns, marks.replace(sep, ""))
-        body = _read_columns(text, start, width, plain, sep=sep, decimal=mark)
+        # pandas is a third slower if it has to look for spaces.
+        dialect = {"sep": sep, "decimal": mark, "skipinitialspace": b" " in text}
+        body = _read_columns(text, start, width, plain, **dialect)
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(
             f"The rows below the header cannot be split at {sep!r}: {str(error).strip()}. "
@@ -63,7 +62,9 @@ def split_text(
     if not multiline and b'"' in text and len(filled_cells(body[0])) < text.count(b"\n", start):
         spaced = f"{sep} ".encode() in text[:start]
         refuse_swallowed_rows(body, top + 2, sep, len(rows[top]), spaced)
-    return rows[top], body, top + 2, sep, mark
+    ends = [0, *(end for _, end in head), start][top : top + 3]
+    above, below = (f"{sep} ".encode() in text[a:b] for a, b in itertools.pairwise(ends))
+    return Cells(rows[top], body, top + 2, sep, mark, prose=above and not below)
 
 
 def _sniff(lines: list[bytes]) -> str:
@@ -113,7 +114,6 @@ def _read_columns(text: bytes, start: int, width: int, plain: set[int], **dialec
             dtype={j: object for j in range(width) if j not in plain},
             keep_default_na=False,
             na_values={j: gaps if j in plain else [""] for j in range(width)},
-            skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
             chunksize=chunksize,

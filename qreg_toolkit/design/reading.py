@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gzip
 import io
 import itertools
@@ -19,7 +20,7 @@ from ..errors import InputError, import_extra, warn
 from ..wording import suggest
 from .cells import Conventions, Text, is_value
 from .delimited import ONE_SEPARATOR, split_text
-from .tidying import HEAD_ROWS, Columns, find_header, tidy_cells
+from .tidying import HEAD_ROWS, Cells, find_header, tidy_cells
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A table has too few words to tell one code page from another, so only the commonest is offered.
@@ -90,17 +91,16 @@ def read_table(
     if suffix in (".parquet", ".pq"):
         return _read_parquet(content, file)
     if suffix in _SPREADSHEETS:
-        names, body, first_row = _spreadsheet_cells(content, file, sheet, header, suffix != ".ods")
-        mark = "."
+        cells = _spreadsheet_cells(content, file, sheet, header, suffix != ".ods")
     else:
         text = _recode(content, file, encoding)
         # pandas' own parser would lose the spelling of missing values and of codes.
         marks = "" if na_values or codes else decimal or ".,"
-        names, body, first_row, sep, mark = split_text(text, sep, header, marks, multiline)
+        cells = split_text(text, sep, header, marks, multiline)
     listed = [na_values] if isinstance(na_values, str) else na_values
-    given = Conventions(decimal, dayfirst, listed, sep == ",", mark)
+    given = Conventions(decimal, dayfirst, listed, cells.sep == ",", cells.mark)
     codes = [codes] if isinstance(codes, str) else codes
-    return tidy_cells(names, body, first_row, skip, given, codes)
+    return tidy_cells(cells, skip, given, codes, guessed_header=header is None)
 
 
 def _unpack(content: bytes, file: Path) -> bytes:
@@ -124,7 +124,7 @@ def _read_parquet(content: bytes, file: Path) -> pd.DataFrame:
 
 def _spreadsheet_cells(
     content: bytes, file: Path, sheet: str | int | None, header: int | None, merges: bool
-) -> tuple[list[str], Columns, int]:
+) -> Cells:
     calamine = import_extra("python_calamine", "excel")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -142,7 +142,7 @@ def _spreadsheet_cells(
     rows = [list(map(_as_cell, row)) for row in grid]
     top = find_header(rows[: HEAD_ROWS + (header or 0)], header)
     columns = np.array(rows[top:], object)[1:].T
-    return [str(cell) for cell in rows[top]], dict(enumerate(map(Text.of, columns))), top + 2
+    return Cells(list(map(str, rows[top])), dict(enumerate(map(Text.of, columns))), top + 2)
 
 
 def _sheet_grid(book: Any, name: str, merges: bool) -> list[list[Any]]:
@@ -170,8 +170,6 @@ def _as_cell(value: Any) -> Any:
 
 def _recode(content: bytes, file: Path, encoding: str | None) -> bytes:
     """Return the text in UTF-8."""
-    import charset_normalizer
-
     if encoding is not None:
         try:
             return content.decode(encoding).encode()
@@ -179,6 +177,12 @@ def _recode(content: bytes, file: Path, encoding: str | None) -> bytes:
             raise InputError(
                 f"{file} cannot be read with encoding={encoding!r}: {error}."
             ) from None
+    # Zeros can be the halves of UTF-16's letters. Nothing else but UTF-8 is valid as that.
+    with contextlib.suppress(UnicodeError):
+        if b"\0" not in content and (content.isascii() or content.decode()):
+            return content
+    import charset_normalizer
+
     match = charset_normalizer.from_bytes(
         content, threshold=1.0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()

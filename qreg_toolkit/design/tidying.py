@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,21 @@ from .cells import MISSING_UNLESS_TEXT, Conventions, Text, clean, convert_column
 HEAD_ROWS = 200
 MAX_COLUMNS = 16_384
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+_YEAR = re.compile(r"(19|20)\d\d(\.0)?")
 
 # Each column by its position: `Text`, or an array of the numbers that pandas has parsed.
 Columns = dict[int, Any]
+
+
+class Cells(NamedTuple):
+    """A file's header, and the columns below it, which begin in the row numbered `first_row`."""
+
+    header: list[str]
+    body: Columns
+    first_row: int
+    sep: str | None = None
+    mark: str = "."  # The decimal mark of the columns that are already numbers.
+    prose: bool = False  # Whether the header, unlike the next row, has a space after a separator.
 
 
 def find_header(rows: list[list[Any]], header: int | None) -> int:
@@ -43,7 +55,9 @@ def find_header(rows: list[list[Any]], header: int | None) -> int:
         if named <= columns or 2 * len(columns & used) > len(used):
             wide.append(i)
         if named <= columns:
-            if wide[0] != i and not any(is_value(clean(rows[i][j])) for j in columns):
+            # A row that alone reaches so far has a stray separator, and what is above is no title.
+            alone = len(wide) > 2 and all(len(row) <= max(used) for row in rows[i + 1 :])
+            if not alone and not any(is_value(clean(rows[i][j])) for j in columns):
                 wide = [i]
             break
     top = (wide or filled)[0]
@@ -60,21 +74,18 @@ def find_header(rows: list[list[Any]], header: int | None) -> int:
 
 def filled_cells(cells: Any) -> Any:
     """Return whether each cell of a column holds anything."""
-    if not isinstance(cells, Text):
-        return ~np.isnan(cells)
-    filled = [not isinstance(cell, str) or bool(cell.strip()) for cell in cells.distinct]
-    return np.array([*filled, False])[cells.codes]
+    return cells.filled if isinstance(cells, Text) else ~np.isnan(cells)
 
 
 def tidy_cells(
-    header: list[str],
-    body: Columns,
-    first_row: int,
+    file: Cells,
     skip: Collection[int],
     given: Conventions,
     codes: Collection[str],
+    guessed_header: bool,
 ) -> pd.DataFrame:
     """Return the table without its empty rows, empty unnamed columns and footer, converted."""
+    header, body, first_row = file[:3]
     filled = np.array([filled_cells(cells) for cells in body.values()])
     skipped = [row - first_row for row in skip if 0 <= row - first_row < filled.shape[1]]
     filled[:, skipped] = False
@@ -99,6 +110,9 @@ def tidy_cells(
     if len(rows) < filled.shape[1]:
         body = {j: cells[rows] for j, cells in body.items()}
     _refuse_second_header(body, (first_row + rows[:10]).tolist())
+    if guessed_header and len(rows) > 1 and not skipped:
+        set_off = file.prose or (rows[0] > 0 and rows[1] == rows[0] + 1)
+        _warn_of_title(body, first_row - 1, first_row + rows[0], set_off)
     columns = convert_columns(body, names, given)
     for j, name in names.items():
         if name in codes and columns[j].dtype.kind in "iuf":
@@ -146,7 +160,8 @@ def _refuse_second_header(body: Columns, top_rows: list[int]) -> None:
             continue
         cells = dict(enumerate(map(clean, column[:30].tolist())))
         cells = {i: c for i, c in cells.items() if str(c).lower() not in MISSING_UNLESS_TEXT}
-        values = set(filter(is_value, set(cells.values())))
+        distinct = set(cells.values())
+        values = distinct if is_value(*distinct) else set(filter(is_value, distinct))
         odd = {i: cell for i, cell in cells.items() if cell not in values}
         if 2 * len(odd) < len(cells):
             n_numeric += 1
@@ -156,8 +171,33 @@ def _refuse_second_header(body: Columns, top_rows: list[int]) -> None:
         if 2 * len(words.get(i, ())) > n_numeric:
             raise InputError(
                 f"Row {row} has words, such as {words[i][0]!r}, where other rows have numbers. "
-                f"Pass header={row} if it names the columns, or skip=[{row}] to leave it out."
+                f"Pass header={row} if it names the columns below a title, or skip=[{row}] to "
+                "leave it out."
             )
+
+
+def _warn_of_title(body: Columns, header: int, row: int, set_off: bool) -> None:
+    """Warn if the first row of data could be the names, below a title that spans the table.
+
+    `set_off` is whether the layout parts the header from that row, as it would a title.
+    """
+    first = [str(cell) for cell in _cells(body, 0) if str(cell).lower() not in MISSING_UNLESS_TEXT]
+    # A year can name a column, unless it is one of a column of years.
+    dated = any(_YEAR.fullmatch(str(cell)) for cell in _cells(body, 1))
+    values = (cell for cell in first if _is_datum(cell) and (dated or not _YEAR.fullmatch(cell)))
+    if len(first) < max(1, len(body) - 1) or any(values):
+        return
+    tops = (column[:6].tolist() for column in body.values() if isinstance(column, Text))
+    words = (below for name, *below in tops if clean(name) in first and not _is_datum(name))
+    if set_off or any(all(map(_is_datum, below)) for below in words):
+        warn(
+            f"Row {header} was taken for the names of the columns, but may be a title. If row "
+            f"{row} has the names, pass header={row}; if not, header={header} ends this warning."
+        )
+
+
+def _is_datum(cell: Any) -> bool:
+    return is_value(clean(cell)) or str(cell).lower() in ("true", "false")
 
 
 def refuse_swallowed_rows(

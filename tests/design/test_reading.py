@@ -188,11 +188,49 @@ def test_totals_and_units_are_not_data(read):
 
 
 @pytest.mark.parametrize(
+    ("title", "table"),
+    [
+        ("Survey\n\n", "name\nAnn\nBo\nCy\n"),
+        ("Survey\n", "flag\nTRUE\nFALSE\nTRUE\n"),
+        ("Survey, final\n", "name,town\nAnn,Bath\nBo,York\n"),
+        ("Survey,final\n\n", "name,2020\nAnn,1\nBo,2\n"),
+        ("Survey,final\n", ",y\n0,1.5\n1,2.5\n2,3.5\n"),
+    ],
+)
+def test_a_title_as_wide_as_its_table_is_pointed_out(read, title, table):
+    row = title.count("\n") + 1
+    with pytest.warns(QregWarning, match=f"may be a title. If row {row} .* pass header={row}"):
+        read(title + table)
+    assert_frame_equal(read(title + table, header=row), read(table))
+    assert read(title + table, header=1).columns[0] == "Survey"
+
+
+def test_a_title_above_the_name_of_numbers_is_refused(read):
+    with pytest.raises(InputError, match="header=2 if it names the columns below a title"):
+        read("Survey\nincome\n1.5\n2.5\n3.5\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name, town\nAnn, Bath\nBo, York\n",
+        "name, year\nAnn,2020\nBo,2021\n",
+        "name,town\n\nAnn,Bath\n\nBo,York\n",
+        "name,y\n\nAnn,1\nBo,2\n",
+        "name,y\nAnn,NA\nBo,2\n",
+    ],
+)
+def test_a_header_is_not_doubted_for_its_spacing(read, content):
+    assert read(content)["name"].tolist() == ["Ann", "Bo"]
+
+
+@pytest.mark.parametrize(
     ("content", "options", "message"),
     [
         ("", {}, "empty"),
         ("1.5,2\n3,4\n", {}, "should name the columns"),
         ("x\n12,5\n13,1\n", {}, "sep="),
+        ("x,y\na,b\nc,d\ne,f\ng,h,i\nj,k\n", {}, "Row 5 has more fields"),
         ("x,y\n1,2\n3,4,5\n6,7\n8,9\n", {}, "Row 3 has more fields"),
         ("x,y\n" + "1,2\n" * 300 + "1,2,3,4\n", {}, "stray separator"),
         ("x,y\n" + "1,2\n" * 300 + '1,"2\n', {}, "stray separator or quote"),
