@@ -205,8 +205,8 @@ def compare(
             "-m",
             metavar="NAME",
             help="Repeat for each: quantreg, quantreg_smooth, quantreg_counts, mean_variance, "
-            "mean_variance_t, local, log_normal, gamma_identity, probit, cloglog, or a GLM family. "
-            "By default those that suit the response.",
+            "mean_variance_t, local, local_binomial, log_normal, gamma_identity, probit, cloglog, "
+            "or a GLM family. By default those that suit the response.",
         ),
     ] = None,
     kind: Kind = None,

@@ -27,8 +27,9 @@ _KEYWORD = re.compile(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run ``qreg`` and return its exit code: 1 for bad input, 2 for a misused option."""
     if arguments is None:
-        # The process is ours. As it exits, Python would spend a quarter of a short run's time
-        # looking for garbage among the libraries' objects.
+        # The process is ours. Python would spend over a quarter of a run's time looking for garbage
+        # among the libraries' objects, as it goes and as it exits.
+        gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A redirected stream on Windows would otherwise refuse most of Unicode.

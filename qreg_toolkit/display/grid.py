@@ -13,8 +13,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from statsmodels.iolib.table import SimpleTable
-
 from .text import Number, escape_csv, escape_html, escape_latex, escape_markdown, text_width
 
 Cells = Sequence[Sequence[str]]
@@ -37,8 +35,8 @@ _HTML_RULE = "1px solid #999"
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
 
-class Grid(SimpleTable):
-    """A statsmodels table that aligns decimal points and keeps text as text in every format.
+class Grid:
+    """A table that aligns decimal points and keeps text as text in every format.
 
     Parameters
     ----------
@@ -61,11 +59,10 @@ class Grid(SimpleTable):
         title: str = "",
         aligned: bool = True,
     ) -> None:
-        self.headings = headings
+        self.headings, self.title = headings, title
         self.sections = [section for section in sections if section]
         self.n_labels, self.aligned = n_labels, aligned
         self.body = [row for section in sections for row in section]
-        super().__init__([*headings, *self.body], title=title)
         self.n_columns = len([*headings, *self.body][0])
         columns = [[row[j] for row in self.body] for j in range(self.n_columns)]
         self._flush_left = [
@@ -92,11 +89,9 @@ class Grid(SimpleTable):
 
     def text_lines(self, width: int = 0) -> list[str]:
         """Return the lines between the outer rules, spread to at least `width`."""
-        sections = [
-            [line for row in section for line in self._wrapped(row)] for section in self.sections
-        ]
+        sections = [list(self._text_rows(section)) for section in self.sections]
         rows = [*self.headings[-1:], *itertools.chain(*sections)]
-        widths = [max(text_width(row[j]) for row in rows) for j in range(self.n_columns)]
+        widths = [max(map(text_width, {row[j] for row in rows})) for j in range(self.n_columns)]
         groups = [self._spans(level) for level in range(len(self.headings) - 1)]
         for first, count, text in itertools.chain(*groups):
             lacking = text_width(text) - _extent(widths[first : first + count])
@@ -120,14 +115,19 @@ class Grid(SimpleTable):
             lines += ["-" * max(width, _extent(widths))] * bool(lines) + list(map(line, section))
         return [line.rstrip() for line in lines]
 
-    def _wrapped(self, row: Sequence[str]) -> Iterable[Sequence[str]]:
-        pieces = [
-            textwrap.wrap(cell, LABEL_WIDTH, subsequent_indent="  ") or [""]
-            if self._flush_left[j]
-            else [cell.join(" " * len(side) for side in self._blanks(cell, j)) or cell]
-            for j, cell in enumerate(row)
-        ]
-        return itertools.zip_longest(*pieces, fillvalue="")
+    def _text_rows(self, section: Cells) -> Iterable[Sequence[str]]:
+        """Return the rows with their numbers lined up, and extra rows for wrapped labels."""
+
+        def pieces(cell: str, j: int) -> Sequence[str]:
+            if not self._flush_left[j]:
+                before, after = self._blanks(cell, j) or ["", ""]
+                return (" " * len(before) + cell + " " * len(after),)
+            if len(cell) <= LABEL_WIDTH and cell.isprintable():
+                return (cell.rstrip(),)
+            return textwrap.wrap(cell, LABEL_WIDTH, subsequent_indent="  ") or [""]
+
+        for row in section:
+            yield from itertools.zip_longest(*map(pieces, row, itertools.count()), fillvalue="")
 
     def as_text(self) -> str:
         """Return the table as plain text."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 from statsmodels.iolib.summary import Summary
+from statsmodels.iolib.table import SimpleTable
 
 from .grid import GAP, Grid, csv_text, html_notes
 from .text import (
@@ -82,12 +83,20 @@ def _cells(heading: str, values: pd.Series) -> list[str]:
     return format_column(values)
 
 
+class SummaryTable(Grid, SimpleTable):
+    """A grid that is also a statsmodels table, whose cells are too costly for long output."""
+
+    def __init__(self, grid: Grid) -> None:
+        SimpleTable.__init__(self, [*grid.headings, *grid.body])
+        vars(self).update(vars(grid))
+
+
 class FitSummary(Summary):
     """A statsmodels `Summary`. ``tables[0]`` holds the facts, and ``extra_txt`` the notes."""
 
     def __init__(self, tables: list[Grid], notes: Iterable[str]) -> None:
         super().__init__()
-        self.tables = tables
+        self.tables = list(map(SummaryTable, tables))
         self.extra_txt = "\n".join(map(one_line, notes)) or None
 
     @property

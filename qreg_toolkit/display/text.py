@@ -19,21 +19,24 @@ DIGITS = 5
 class Number(str):
     """A formatted number. Writers align it and never escape it; CSV gets its full `value`."""
 
+    __slots__ = ("value",)
     value: Any
 
     def __new__(cls, text: str, value: Any = None) -> Self:
-        number = super().__new__(cls, text)
+        number = str.__new__(cls, text)
         number.value = value
         return number
 
 
 def format_number(value: float, digits: int = DIGITS, *, trim: bool = False) -> Number:
     """Write at least `digits` significant digits; `trim` drops the zeros that end a fraction."""
-    if isinstance(value, numbers.Integral):
+    if isinstance(value, int | np.integer):
         return Number(f"{value:,}", int(value))
     value = float(value)
     if not math.isfinite(value) or value == 0:
         return Number("NaN" if math.isnan(value) else f"{value + 0.0:g}", value)
+    if 1e-4 <= abs(value) < 100 and digits > 3 and not trim:  # The same text, in one step.
+        return Number(f"{value:#.{digits}g}", value)
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     suffix = f"e{exponent}"
     if -4 <= int(exponent) < 9:
