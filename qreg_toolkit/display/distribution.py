@@ -12,7 +12,16 @@ from ..distributions import Distribution, Empirical, Mixture
 from ..distributions.sampling import as_distribution
 from ..distributions.uniforms import open_uniform
 from ..errors import InputError
-from .style import GREY, add_legend, add_note, colours, label_axes, new_axes, wrap_label
+from .style import (
+    GREY,
+    add_legend,
+    add_note,
+    colours,
+    fixed_generator,
+    label_axes,
+    new_axes,
+    wrap_label,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +51,7 @@ class _Row:
     def __init__(self, law: Distribution, colour: Any) -> None:
         self.law, self.guide, self.points, self.colour = law, law, _POINTS, colour
         if isinstance(law, Mixture) and len(law.components) > _MANY_COMPONENTS:
-            rows = as_generator(0).choice(len(law.components), _GUIDING_DRAWS, p=law.weights[0])
+            rows = fixed_generator().choice(len(law.components), _GUIDING_DRAWS, p=law.weights[0])
             draws = law.components[rows].ppf((np.arange(len(rows)) + 0.5) / len(rows))
             if np.isfinite(draws).all():
                 self.guide, self.points = Empirical(draws), _FEW_POINTS
