@@ -164,6 +164,8 @@ def _named(results: Any) -> list[tuple[str, Any]]:
 
 def _columns(name: str, result: Any) -> Iterator[_Column]:
     tidy, designs = result.tidy(), result.sample.parts
+    if tidy.empty and "part" in tidy:
+        raise InputError(f"{name!r} has no coefficients: its mean and variance are both flexible.")
     key = next((key for key in ("q", "part") if key in tidy), None)
     parts = list(tidy.groupby(key, sort=False)) if key else [("mean", tidy)]
     statistics = {

@@ -93,6 +93,9 @@ def test_names_stay_text(fits):
 def test_refusals(fits, engel):
     with pytest.raises(qt.InputError, match="no results"):
         qt.table([])
+    flexible = qt.mean_variance("foodexp ~ income", engel, mean="loess", variance="loess").fit()
+    with pytest.raises(qt.InputError, match="has no coefficients"):
+        qt.table([flexible])
     with pytest.raises(qt.InputError, match=r"Call \.fit\(\) first"):
         qt.table([qt.glm("foodexp ~ income", engel)])
     with pytest.raises(
