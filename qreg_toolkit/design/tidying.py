@@ -181,6 +181,8 @@ def _warn_of_title(body: Columns, header: int, row: int, set_off: bool) -> None:
 
     `set_off` is whether the layout parts the header from that row, as it would a title.
     """
+    if any(float(column[0]) % 1 > 0 for column in body.values() if not isinstance(column, Text)):
+        return
     first = [str(cell) for cell in _cells(body, 0) if str(cell).lower() not in MISSING_UNLESS_TEXT]
     # A year can name a column, unless it is one of a column of years.
     dated = any(_YEAR.fullmatch(str(cell)) for cell in _cells(body, 1))

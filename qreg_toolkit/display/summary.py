@@ -88,7 +88,7 @@ class SummaryTable(Grid, SimpleTable):
 
     def __init__(self, grid: Grid) -> None:
         SimpleTable.__init__(self, [*grid.headings, *grid.body])
-        vars(self).update(vars(grid))
+        self.__dict__.update(vars(grid))
 
 
 class FitSummary(Summary):
