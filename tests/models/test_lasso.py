@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.optimize import linprog
 from sklearn.linear_model import QuantileRegressor
 
 import qreg_toolkit as qt
+from qreg_toolkit.solvers.quantile import working_sets
 from tests.support.contract import check_contract
 
 
@@ -27,10 +29,10 @@ def objective(exog, y, weights, q, costs, coefficients):
 
 
 def least_objective(exog, y, weights, q, costs):
-    shares, eye = weights / weights.sum(), np.eye(len(y))
+    shares, eye = weights / weights.sum(), sparse.eye(len(y))
     prices = np.r_[costs, costs, q * shares, (1 - q) * shares]
     # The peer's tolerances are absolute, so small prices are scaled up.
-    return linprog(1e4 * prices, A_eq=np.c_[exog, -exog, eye, -eye], b_eq=y).fun / 1e4
+    return linprog(1e4 * prices, A_eq=sparse.hstack([exog, -exog, eye, -eye]), b_eq=y).fun / 1e4
 
 
 def check_random_problem(seed, shape=None):
@@ -64,6 +66,21 @@ def test_cold_and_warm_fits_solve_the_linear_program(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_fits_with_many_slopes_solve_the_linear_program(seed, shape):
     check_random_problem(seed, shape)
+
+
+@pytest.mark.parametrize("shape", [(60, 3), (1500, 6), (900, 20)])
+@pytest.mark.parametrize("seed", range(6))
+def test_fits_on_the_nearest_rows_solve_the_linear_program(seed, shape, monkeypatch):
+    monkeypatch.setattr(working_sets, "_TALL_ROWS", 50)
+    monkeypatch.setattr(working_sets, "_TALL_RATIO", 2)
+    check_random_problem(seed, shape)
+
+
+def test_a_level_that_selects_nothing_does_not_decide_the_next():
+    data = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (50, 2)), columns=["x", "y"])
+    model, levels = qt.quantreg_lasso("y ~ x - 1", data), [0.01, 0.4, 0.6, 0.9]
+    found = model.fit(0.5, penalty=0.1).predict_quantiles(q=levels)
+    assert_allclose(found, model.fit(levels, penalty=0.1).predict())
 
 
 def test_mostly_zero_counts_with_no_intercept_may_select_nothing():
