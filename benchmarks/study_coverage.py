@@ -186,8 +186,19 @@ def rounded(step: float, rng: np.random.Generator, n: int) -> Any:
     return qt.QuantReg(step * np.round(rng.normal(0.13 + 0.4 * x) / step), with_constant(x))
 
 
+def three_factors(rng: np.random.Generator, n: int) -> Any:
+    a, b, c = (rng.integers(count, size=n) for count in (2, 3, 6))
+    y = np.clip(np.round(rng.normal(2.4 + 0.45 * a - 0.3 * b + 0.2 * c, 1.1)), 1, 5)
+    return qt.QuantReg(y, with_constant(np.c_[a, np.eye(3)[b, 1:], np.eye(6)[c, 1:]]))
+
+
+def holds(low: Any, high: Any, truth: Array) -> Array:
+    """Allow for rounding, as a limit may be the very tie that is true."""
+    return np.asarray((low - 1e-9 <= truth) & (truth <= high + 1e-9))
+
+
 def ties(replications: int) -> Iterator[list[Any]]:
-    """The truth is the fit to two million rows."""
+    """The coefficient that is covered least. The truth is the fit to two million rows."""
     designs: list[tuple[str, Callable[..., Any], int]] = [
         ("Poisson, x in 0 to 3", counts, 500),
         ("ratings of 1 to 5, three groups", ratings, 500),
@@ -195,16 +206,53 @@ def ties(replications: int) -> Iterator[list[Any]]:
         ("Poisson, two factors", two_factors, 5000),
         ("two groups, rounded to sd / 2", functools.partial(rounded, 0.5), 500),
         ("two groups, rounded to sd / 20", functools.partial(rounded, 0.05), 500),
+        ("ratings of 1 to 5, three factors", three_factors, 2000),
     ]
     for seed, (name, design, n) in enumerate(designs):
-        rng, found = np.random.default_rng([2032, seed]), []
-        slopes = design(rng, 2_000_000).fit(LEVELS).params.to_numpy()[1]
+        rng, hits, errors = np.random.default_rng([2032, seed]), [], []
+        truth = design(rng, 2_000_000).fit(LEVELS).params.to_numpy().T.ravel()
         for _ in range(replications):
             model = design(rng, n)
-            fits = model.fit(LEVELS), model.fit(LEVELS, cov_type="boot", n_boot=50)
-            found.append([*(100 * covers(fit, slopes) for fit in fits), fits[0].bse.iloc[1]])
-        for q, (*shares, error) in zip(LEVELS, np.mean(found, axis=0).T, strict=True):
+            fit, boot = model.fit(LEVELS), model.fit(LEVELS, cov_type="boot", n_boot=50)
+            limits = fit.conf_int(), boot.conf_int(), boot.conf_int(method="percentile")
+            hits.append([holds(table[0], table[1], truth) for table in limits])
+            errors.append(fit.bse.mean())
+        least = 100 * np.mean(hits, axis=0).reshape(3, len(LEVELS), -1).min(axis=2)
+        for q, shares, error in zip(LEVELS, least.T, np.mean(errors, axis=0), strict=True):
             yield [name, n, str(q), *shares, f"{error:.2f}"]
+
+
+def wave(rated: bool, rng: np.random.Generator, n: int) -> pd.DataFrame:
+    x, t = rng.uniform(size=n), rng.integers(2, size=n)
+    centre = 2.8 + 0.8 * np.sin(5 * x) + 0.35 * t
+    y = np.clip(np.round(rng.normal(centre)), 1, 5) if rated else rng.poisson(centre)
+    return pd.DataFrame({"x": x, "t": t, "y": y})
+
+
+def tied_curves(replications: int) -> Iterator[list[Any]]:
+    """A curve at 20 places, and a dummy beside it. The truth is the fit to 300,000 rows."""
+    grid = pd.DataFrame({"x": np.linspace(0.025, 0.975, 20), "t": 0})
+    designs = [(False, "s(x)", 500), (False, "s(x)", 2000), (True, "s(x)", 1000)]
+    for seed, (rated, curve, n) in enumerate([*designs, (True, "bs(x, df=6)", 1000)]):
+        rng, formula, along, beside = (
+            np.random.default_rng([2034, seed]),
+            f"y ~ t + {curve}",
+            [],
+            [],
+        )
+        unpenalised = formula.replace(" s(x)", " s(x, penalty=0)")
+        whole = qt.quantreg(unpenalised, wave(rated, rng, 300_000)).fit(LEVELS)
+        # Unlike `predict`, these are not sorted where levels cross.
+        truth = whole.predict_confidence(grid).to_numpy()[:, ::4]
+        for _ in range(replications):
+            fit = qt.quantreg(formula, wave(rated, rng, n)).fit(LEVELS)
+            band = fit.predict_confidence(grid).to_numpy()
+            along.append(holds(band[:, 2::4], band[:, 3::4], truth))
+            beside.append(covers(fit, whole.params.loc["t"].to_numpy()))
+        places = 100 * np.mean(along, axis=0)
+        columns = places.mean(axis=0), places.min(axis=0), 100 * np.mean(beside, axis=0)
+        for q, *shares in zip(LEVELS, *columns, strict=True):
+            yield [f"{'ratings' if rated else 'Poisson'}, `{curve}`", n, str(q), *shares]
 
 
 def many_restrictions(replications: int) -> Iterator[list[Any]]:
@@ -257,8 +305,10 @@ def main(replications: int = 2000) -> None:
     show("Coverage at n = 300, %", ["Design", "q", *METHODS[:2]], harder_designs(replications))
     headings = ["Design", "n", "q", *METHODS, "boot"]
     show("Coverage under a wrong model, %", headings, wrong_lines(replications // 4))
-    headings = ["Design", "n", "q", "adaptive", "boot", "Mean error"]
+    headings = ["Design", "n", "q", "adaptive", "boot", "percentile", "Mean error"]
     show("Coverage with ties, %", headings, ties(replications // 8))
+    headings = ["Design", "n", "q", "Curve, mean", "Curve, least", "Dummy"]
+    show("Coverage of curves with ties, %", headings, tied_curves(replications // 8))
     headings = ["n", "Slopes", *(f"q = {q}" for q in LEVELS)]
     show("Size of the 5% test of no slopes, %", headings, many_restrictions(replications // 4))
     headings = ["n", "Slopes", "Levels", *METHODS[:2]]
