@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ...arguments import Floats
 from ...errors import EstimationError
@@ -20,6 +19,7 @@ from ...parallel import single_threaded_blas
 from ...solvers.blocks import Block
 from ...solvers.quantile import QuantileFit
 from ...solvers.quantile.quality import check_loss
+from ..hypotheses import critical_value
 from .covariance import variances
 from .rows import Process, residuals
 
@@ -37,7 +37,7 @@ def rank_limits(process: Process, breads: Floats, alpha: float) -> Floats:
     kept, columns = np.flatnonzero(whitened.kept), whitened.to_original[whitened.kept]
     spreads = np.sqrt(variances(columns, breads @ process.score_gram @ breads))
     spreads *= np.sqrt(levels * (1 - levels))[:, None] / variances(columns, breads)
-    critical = stdtrit(process.n_rows - whitened.rank, 1 - alpha / 2) * spreads
+    critical = critical_value(process.n_rows - whitened.rank, alpha) * spreads
     limits = np.full((len(levels), len(whitened.kept), 2), np.nan)
     with single_threaded_blas():
         for k, q in enumerate(levels.tolist()):
@@ -133,7 +133,7 @@ def _slope(first: _Vertex, second: _Vertex) -> float:
 
 def _count_on_both(block: Block, points: Floats, rounding: Floats) -> int:
     first, second = (residuals(block, *fit) for fit in zip(points, rounding, strict=True))
-    return np.count_nonzero((first == 0) & (second == 0))
+    return int(np.count_nonzero((first == 0) & (second == 0)))
 
 
 def _sum_loss(block: Block, point: Floats, q: float) -> float:

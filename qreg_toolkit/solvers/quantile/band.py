@@ -17,6 +17,7 @@ from scipy.linalg import lapack
 from ...arguments import Floats, Integers
 from ..blocks import Block, RowSource, pick_rows, response_moments, total
 from ..gram import is_sparse, weighted_gram
+from ..smooth.curves import Extended
 from ..whitening import Whitened
 from .dense import DenseProblem, lowest_fit, uncertified
 from .interior import is_wide
@@ -64,11 +65,8 @@ class BandSolver:
         tilt: Floats | None,
     ) -> None:
         self.whitened, self.source, self.flat = whitened, source, flat
-        self.is_tilted, self.tilt = (
-            tilt is not None,
-            np.zeros(source.n_columns) if tilt is None else tilt,
-        )
-        self.metric = metric
+        self.metric, self.tilt = metric, np.zeros(source.n_columns) if tilt is None else tilt
+        self.is_penalised = isinstance(source, Extended)
         self.size = band_size(source.n_rows, source.n_columns)
         # Enough rows that about 40 of them fall in a band, to tell its width before each pass.
         share = min(40 / self.size, 0.2)
@@ -79,8 +77,7 @@ class BandSolver:
 
     def on(self, source: RowSource) -> BandSolver:
         """Return a solver for the same design with another response or reach."""
-        tilt = self.tilt if self.is_tilted else None
-        return BandSolver(self.whitened, source, self.metric, self.flat, tilt)
+        return BandSolver(self.whitened, source, self.metric, self.flat, self.tilt)
 
     def least_squares(self) -> Floats:
         """Return a least-squares fit, with wild responses pulled in so that it is a fair start."""

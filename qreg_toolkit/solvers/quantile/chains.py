@@ -50,7 +50,7 @@ def solve_chain(solver: BandSolver, levels: Floats, starts: Floats) -> Integers:
             found = _solve_all_rows(solver, q, guess, last)
         else:
             near = last if q - levels[k - 1] <= NEAR_LEVEL else None
-            route = _solve_tilted_level if solver.is_tilted else _solve_level
+            route = _solve_penalised_level if solver.is_penalised else _solve_level
             found = solve_beside(solver, q, near) or route(solver, q, guess)
         bases[k], last = found.ids, found
         points.append(found.point)
@@ -84,7 +84,7 @@ def _solve_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
     return Vertex(*solver.finish(q, scan, step))
 
 
-def _solve_tilted_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
+def _solve_penalised_level(solver: BandSolver, q: float, guess: Floats) -> Vertex:
     scan = solver.scan(descend(solver, q, guess), q, solver.size, skip_heap=True)
     if (scan.width < 0 and is_tied(solver, scan.point)) or solver.is_in_heap(scan.point):
         return solve_tied(solver, q, scan.point)

@@ -63,7 +63,7 @@ def _quality_sums(block: Block, levels: Floats, coefficients: Floats) -> tuple[F
         for row, values in enumerate(
             (residuals * (levels[:, None] - below), below, residuals == 0)
         ):
-            sums[row] += values @ weights[rows]
+            sums[row] += np.dot(values, weights[rows])
         crossed = np.diff(residuals[order], axis=0) > 2 * rounding[order[1:]]
         crossings += int(crossed.any(axis=0).sum())
     return (*sums, weights.sum(), np.array(crossings))

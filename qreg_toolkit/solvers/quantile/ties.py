@@ -70,7 +70,7 @@ def _through_jitter(
 ) -> tuple[Floats, Floats, Integers, int]:
     """Return the optimum with jitter, its basis's point without, that basis, and who crossed."""
     point, step = smooth.shifted(point, q), None
-    if solver.is_tilted:
+    if solver.is_penalised:
         scan = smooth.scan(descend(smooth, q, point), q, smooth.size)
     else:
         scan, step = smooth.approach(q, point, persist=True)

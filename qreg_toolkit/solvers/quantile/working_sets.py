@@ -143,7 +143,7 @@ class WorkingSets:
             found, crossed = self._solve_rows(costs, working, start, np.flatnonzero(near)), n
             if found:
                 residuals = self._residuals(found)
-                if not (crossed := np.count_nonzero((found.sides * residuals < 0) & ~near)):
+                if not (crossed := int(((found.sides * residuals < 0) & ~near).sum())):
                     return found
             if crossed > size / 4:
                 # The optimum is far off. A sample of the other rows tells roughly where.
