@@ -69,6 +69,8 @@ class Blockwise(_Delegating):
         The most rows to build at once.
     support_kind : {"continuous", "discrete", "mixed"}, optional
         By default, that of a few rows spread over all of them.
+    whole_numbers : bool
+        Whether every row's values are whole numbers.
     """
 
     _per_row = ("positions",)
@@ -80,9 +82,10 @@ class Blockwise(_Delegating):
         *,
         block_rows: int = 2048,
         support_kind: SupportKind | None = None,
+        whole_numbers: bool = False,
     ) -> None:
         self._n_rows, self.positions = n_rows, np.arange(n_rows)
-        self.build, self.block_rows = build, block_rows
+        self.build, self.block_rows, self._whole_numbers = build, block_rows, whole_numbers
         if support_kind is None and n_rows:
             support_kind = build(self.positions[:: -(-n_rows // 64)]).support_kind
         self.support_kind = support_kind or "continuous"
@@ -112,6 +115,7 @@ class _WithMissingRows(_Delegating):
 
     def __init__(self, inner: Distribution, complete: Booleans) -> None:
         self.inner, self.support_kind, self._n_rows = inner, inner.support_kind, len(complete)
+        self._whole_numbers = inner._whole_numbers
         self.places = np.where(complete, np.cumsum(complete) - 1, -1)
 
     def _apply(self, work: Callable[[Distribution, Any], Any], n_lines: int) -> Floats:

@@ -140,10 +140,29 @@ class Mixture(Distribution):
             return super()._crps(y)
         # The components' mean score is greater by ∫ Var Fᵢ(t) dt, which does not depend on y.
         if "excess" not in memo:
-            median = self._ppf(np.full((1, 1), 0.5))
-            apart = self._average(self._ask("_crps", median)).item()
-            memo["excess"] = apart - super()._crps(median).item() if apart < np.inf else 0.0
+            memo["excess"] = self[:1]._excess()
         return self._average(self._ask("_crps", y)) - memo["excess"]
+
+    def _excess(self) -> float:
+        median = self._ppf(np.full((1, 1), 0.5))
+        if not (apart := self._average(self._ask("_crps", median)).item()) < np.inf:
+            return 0.0
+        if self.support_kind == "continuous" or self._whole_numbers:
+            return apart - super()._crps(median).item()
+        return apart - self._crps_by_knots(median.item())
+
+    def _crps_by_knots(self, y: float) -> float:
+        """Integrate F between the components' quantiles, since its own take many sums each."""
+        scores = np.linspace(-6, 6, max(33, 2**15 // self._count))[:, None]
+        pooled = np.sort(self._ask("_ppf", special.ndtr(scores)), axis=None)
+        # Knots crowd into the tails, where the gaps between them may be wide.
+        shares = special.ndtr(
+            np.sinh(np.linspace(-2.4, 2.4, 2**22 // min(max(self._count, 64), 2048)))
+        )
+        knots = np.unique(np.r_[pooled[(shares * len(pooled)).astype(np.int64)], y])
+        first = self.cdf(knots[:-1]) - (knots[:-1] >= y)
+        last = self.cdf_below(knots[1:]) - (knots[:-1] >= y)
+        return float(np.diff(knots) @ (first * first + first * last + last * last) / 3)
 
     def _mean(self) -> Floats:
         return self._average(self.components.mean().reshape(-1, self._count))

@@ -191,3 +191,13 @@ def test_a_mixture_of_samples_is_the_pooled_sample():
 def test_bad_input_is_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize(("n_rows", "n_atoms"), [(3, 4), (3000, 20)])
+def test_the_crps_of_a_mixture_of_samples_is_that_of_the_pooled_sample(n_rows, n_atoms):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(n_rows, 1)) + rng.standard_t(1.5, size=(n_rows, n_atoms))
+    ordered, size = np.sort(values, axis=None), values.size
+    spread = (2 * np.arange(size) + 1 - size) @ ordered / size**2
+    expected = np.abs(ordered - 0.3).mean() - spread
+    assert_allclose(d.Mixture(d.Empirical(values))[[0, 0]].crps(0.3), expected, rtol=1e-4)

@@ -61,7 +61,7 @@ class QuantRegCountsResults(QuantileCoefficients):
         def build(part: Any) -> Distribution:
             return WholePart(QuantileGrid(grid, self._jittered(rows.take(part), grid)))
 
-        return Blockwise(len(rows), build, support_kind="discrete")
+        return Blockwise(len(rows), build, support_kind="discrete", whole_numbers=True)
 
     def _residuals(self, rows: Rows) -> Floats:
         return (rows.y - self._predict(rows).T).T
