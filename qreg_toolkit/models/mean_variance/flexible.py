@@ -22,7 +22,7 @@ from ...errors import EstimationError, InputError
 from ...solvers.blocks import ArrayRows
 from ...solvers.folds import others, shuffled_folds
 from ...solvers.glm import fit_glm, make_family
-from ...solvers.mean_variance.smoothers import Fold, Smoother, choose_k, has_few_rows
+from ...solvers.mean_variance.smoothers import Smoother, choose_k, has_few_rows
 from ...solvers.whitening import whiten
 
 LEAST_ROWS = 10
@@ -74,16 +74,24 @@ class Learner:
         return np.ascontiguousarray(features(self.sample, self.sample.rows, self.part))
 
     @cached_property
-    def folds(self) -> list[Integers]:
-        """The rows of each fold, in random order. A group's rows share a fold."""
-        generator, n_rows = np.random.default_rng(self.seed), len(self.points)
-        groups = self.sample.rows.roles.get("groups", np.arange(n_rows))
-        if (n_groups := int(groups.max()) + 1) < 2:
+    def _dealt(self) -> tuple[Any, np.random.Generator]:
+        """Each row's fold, which a group's rows share, and the generator that dealt them."""
+        generator = np.random.default_rng(self.seed)
+        groups = self.sample.rows.roles.get("groups")
+        if (n_groups := len(self.points) if groups is None else int(groups.max()) + 1) < 2:
             raise InputError("Out-of-fold residuals need at least two groups, but there is one.")
-        fold_of = shuffled_folds(n_groups, self.n_folds, generator)[groups]
-        order = generator.permutation(n_rows)
+        # Small numbers stay in the cache while they are read out of order.
+        fold_of = shuffled_folds(n_groups, self.n_folds, generator)
+        fold_of = fold_of.astype(np.min_scalar_type(self.n_folds))
+        return fold_of if groups is None else fold_of[groups], generator
+
+    @cached_property
+    def folds(self) -> list[Integers]:
+        """The rows of each fold, in random order."""
+        fold_of, generator = self._dealt
+        order = generator.permutation(len(fold_of))
         fold_of = fold_of[order]
-        return [order.compress(fold_of == fold) for fold in range(min(self.n_folds, n_groups))]
+        return [order.compress(fold_of == fold) for fold in range(int(fold_of.max()) + 1)]
 
     def learn(
         self, target: Floats, by_fold: list[Floats] | None = None
@@ -92,36 +100,36 @@ class Learner:
 
         If the target of one row depends on others, `by_fold` has a version free of each fold.
         """
-        folds = list(zip(self.folds, by_fold or [target] * len(self.folds), strict=True))
         if isinstance(self.method, str):
-            return self._learn_smoother(target, folds, by_fold is None)
+            return self._learn_smoother(target, by_fold)
         held_out = np.empty(len(target))
-        for fold, taught in folds:
+        for fold, taught in zip(self.folds, by_fold or [target] * len(self.folds), strict=True):
             fitted = self._fitted(taught, others(fold, len(target)))
             held_out[fold] = self._checked(fitted, self.points[fold])
         return {"regressor": self._fitted(target, np.arange(len(target)))}, held_out
 
     def _learn_smoother(
-        self, target: Floats, folds: list[Fold], one_target: bool
+        self, target: Floats, by_fold: list[Floats] | None
     ) -> tuple[dict[str, Any], Floats]:
         # Rows are sorted once, so that no fold needs to be.
         n_rows, order = len(target), np.argsort(self.points[:, 0])
-        places, held_out = np.empty_like(order), np.empty(n_rows)
-        places[order] = np.arange(n_rows)
         y, weights = target[order], None if self.weights is None else self.weights[order]
-        points = self.points.take(order, axis=0)
-        folds = [(places[fold], y if one_target else taught[order]) for fold, taught in folds]
-        singly = one_target and "groups" not in self.sample.rows.roles
-        scored = None if singly and has_few_rows(n_rows) else folds
-        k = self.k or choose_k(self.method, points, y, weights, scored)
-        smoother = Smoother(self.method, k, points, y, weights)
+        points, fold_of = self.points.take(order, axis=0), self._dealt[0][order]
+        taught = [own[order] for own in by_fold] if by_fold else [y] * (int(fold_of.max()) + 1)
+        singly = by_fold is None and "groups" not in self.sample.rows.roles
+        if not (k := self.k):
+            places = _unsorted(np.arange(n_rows), order)
+            scored = [(places[fold], own) for fold, own in zip(self.folds, taught, strict=True)]
+            one_by_one = singly and has_few_rows(n_rows)
+            k = choose_k(self.method, points, y, weights, None if one_by_one else scored)
+        smoother, held_out = Smoother(self.method, k, points, y, weights), np.empty(n_rows)
         if singly and smoother.exact:
             held_out = smoother.predict(None)
         else:
-            for fold, taught in folds:
-                fitted, asked = smoother.take(others(fold, n_rows), taught), np.sort(fold)
-                held_out[asked] = self._checked(fitted, points[asked])
-        return {"k": k, "target": target}, held_out[places]
+            for fold, own in enumerate(taught):
+                fitted, asked = smoother.take(np.flatnonzero(fold_of != fold), own), fold_of == fold
+                held_out[asked] = self._checked(fitted, points.compress(asked, axis=0))
+        return {"k": k, "target": target}, _unsorted(held_out, order)
 
     def nested_residuals(self, target: Floats) -> list[Floats] | None:
         """Return for each fold the out-of-fold residuals of the other rows, found without it.
@@ -181,6 +189,12 @@ class Learner:
                 "each row, but did not."
             )
         return predicted
+
+
+def _unsorted(values: Any, order: Integers) -> Any:
+    restored = np.empty_like(values)
+    restored[order] = values
+    return restored
 
 
 def learn_log_variance(
