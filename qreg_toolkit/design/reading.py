@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import gzip
 import io
 import itertools
@@ -170,6 +169,8 @@ def _as_cell(value: Any) -> Any:
 
 def _recode(content: bytes, file: Path, encoding: str | None) -> bytes:
     """Return the text in UTF-8."""
+    import charset_normalizer
+
     if encoding is not None:
         try:
             return content.decode(encoding).encode()
@@ -177,12 +178,6 @@ def _recode(content: bytes, file: Path, encoding: str | None) -> bytes:
             raise InputError(
                 f"{file} cannot be read with encoding={encoding!r}: {error}."
             ) from None
-    # Zeros can be the halves of UTF-16's letters. Nothing else but UTF-8 is valid as that.
-    with contextlib.suppress(UnicodeError):
-        if b"\0" not in content and (content.isascii() or content.decode()):
-            return content
-    import charset_normalizer
-
     match = charset_normalizer.from_bytes(
         content, threshold=1.0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()

@@ -35,8 +35,6 @@ def format_number(value: float, digits: int = DIGITS, *, trim: bool = False) -> 
     value = float(value)
     if not math.isfinite(value) or value == 0:
         return Number("NaN" if math.isnan(value) else f"{value + 0.0:g}", value)
-    if 1e-4 <= abs(value) < 100 and digits > 3 and not trim:  # The same text, in one step.
-        return Number(f"{value:#.{digits}g}", value)
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     suffix = f"e{exponent}"
     if -4 <= int(exponent) < 9:
