@@ -1,12 +1,11 @@
 """How time and memory grow with ten times the rows, on the main paths.
 
-python -m benchmarks.study_scaling [ROWS]
+python -m benchmarks.study_scaling [MOST_ROWS]
 
-The aim is at most twelve times the CPU time, and ten times the peak of allocated memory.
+The aim is at most twelve times the time, and ten times the peak of allocated memory.
 """
 
 import sys
-import time
 import tracemalloc
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +14,8 @@ import numpy as np
 import pandas as pd
 
 import qreg_toolkit as qt
+
+from .harness import best_time
 
 LEVELS = (0.1, 0.5, 0.9)
 FORMULA = "y ~ x0 + x1 + x2 + x3 + x4"
@@ -40,6 +41,8 @@ def paths(data: pd.DataFrame) -> dict[str, Callable[[], Any]]:
         "quantreg distribution and CRPS": lambda: (
             quantiles.fit(LEVELS).get_distribution().crps(data.y)
         ),
+        "quantreg with s(x)": lambda: qt.quantreg("y ~ s(x0) + x1", data).fit(0.9),
+        "lasso": lambda: qt.quantreg_lasso(FORMULA, data).fit(0.9, penalty=1e-3),
         "gamma GLM and its errors": lambda: qt.glm(FORMULA, data, "gamma").fit().bse,
         "gamma distribution and CRPS": lambda: fits["gamma"].get_distribution().crps(data.y),
         "mean_variance": lambda: qt.mean_variance(FORMULA, data).fit(iterate=True),
@@ -55,32 +58,29 @@ def paths(data: pd.DataFrame) -> dict[str, Callable[[], Any]]:
 
 
 def cost(work: Callable[[], Any]) -> tuple[float, float]:
-    """Return the least CPU seconds of three calls, and the peak megabytes."""
-    # Even a long call needs a warm-up: a virtual machine is slow to supply memory the first time.
-    work()
-    times = []
-    for _ in range(3):
-        began = time.process_time()
-        work()
-        times.append(time.process_time() - began)
+    """Return the best time, and the peak of allocated megabytes."""
+    # This is the warm-up too: a virtual machine is slow to supply memory the first time.
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return min(times), peak / 1e6
+    return min(best_time(work, 0.5)[0] for _ in range(2)), peak / 1e6
 
 
-def main(n_rows: int = 50_000) -> None:
-    small, large = paths(simulate(n_rows)), paths(simulate(10 * n_rows))
-    print(f"| Work | Seconds, {n_rows:,} rows | {10 * n_rows:,} rows | Ratio | Peak MB | Ratio |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for name, work in small.items():
-        (seconds, memory), (more_seconds, more_memory) = cost(work), cost(large[name])
-        print(
-            f"| {name} | {seconds:.4f} | {more_seconds:.4f} | {more_seconds / seconds:.1f} "
-            f"| {more_memory:.0f} | {more_memory / memory:.1f} |",
-            flush=True,
-        )
+def main(most_rows: int = 10_000_000) -> None:
+    sizes = [most_rows // 1000, most_rows // 100, most_rows // 10, most_rows]
+    for work in paths(simulate(sizes[0])).values():
+        work()
+    costs = [{name: cost(work) for name, work in paths(simulate(n)).items()} for n in sizes]
+    steps = "".join(f" × to {n:,} |" for n in sizes[1:])
+    print(f"| Work | Seconds, {sizes[0]:,} rows |{steps} Seconds | Peak MB | Most × in memory |")
+    print("|---|" + "--:|" * 7)
+    for name in costs[0]:
+        figures = np.array([found[name] for found in costs])
+        slower, larger = (figures[1:] / figures[:-1]).T
+        cells = [f"{figures[0, 0]:.2g}", *(f"{ratio:.1f}" for ratio in slower)]
+        cells += [f"{figures[-1, 0]:.2f}", f"{figures[-1, 1]:,.0f}", f"{larger.max():.1f}"]
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
