@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +52,15 @@ def best_time(function: Callable[[], Any], budget: float = 1.5) -> tuple[float, 
         answer = function()
         times.append(time.perf_counter() - began)
     return min(times), answer
+
+
+def peak_bytes(function: Callable[[], Any]) -> int:
+    """Return the most memory that one call has allocated at a time."""
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def run_r(code: str, timeout: float = 600, **arrays: Any) -> Any:

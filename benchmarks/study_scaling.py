@@ -6,7 +6,6 @@ The aim is at most twelve times the time, and ten times the peak of allocated me
 """
 
 import sys
-import tracemalloc
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,7 @@ import pandas as pd
 
 import qreg_toolkit as qt
 
-from .harness import best_time
+from .harness import best_time, peak_bytes
 
 LEVELS = (0.1, 0.5, 0.9)
 FORMULA = "y ~ x0 + x1 + x2 + x3 + x4"
@@ -60,10 +59,7 @@ def paths(data: pd.DataFrame) -> dict[str, Callable[[], Any]]:
 def cost(work: Callable[[], Any]) -> tuple[float, float]:
     """Return the best time, and the peak of allocated megabytes."""
     # This is the warm-up too: a virtual machine is slow to supply memory the first time.
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(work)
     return min(best_time(work, 0.5)[0] for _ in range(2)), peak / 1e6
 
 

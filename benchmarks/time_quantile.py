@@ -1,14 +1,13 @@
 """Quantile regression coefficients on the eight headline workloads."""
 
 import statistics
-import tracemalloc
 from collections.abc import Iterator
 
 import numpy as np
 
 import qreg_toolkit as qt
 
-from .harness import Timing, best_time
+from .harness import Timing, best_time, peak_bytes
 from .quantile_peers import R_CONQUER, fastest_exact_peer, run_in_r, run_ours, run_statsmodels
 from .quantile_workloads import HEADLINE, Workload
 
@@ -23,10 +22,7 @@ def least_squares_seconds(work: Workload) -> float:
 
 def peak_memory(work: Workload) -> float:
     """Return the fit's peak extra memory, as a multiple of the design's size."""
-    tracemalloc.start()
-    qt.QuantReg(work.endog, work.exog).fit(work.levels)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(lambda: qt.QuantReg(work.endog, work.exog).fit(work.levels))
     return peak / work.exog.nbytes
 
 
