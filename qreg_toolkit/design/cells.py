@@ -177,7 +177,7 @@ def _read_distinct(
     readings = _read_numbers(values, given) or _read_flags(values)
     if readings is None and (readings := _read_dates(values, given)):
         _warn_of_century(values, readings, name)
-    elif _are_long_codes(values):
+    elif _are_long_codes(values) or _are_open_classes(values):
         readings = None
     if readings is None:
         labels = _read_labels([str(cell) for cell in distinct], name, given)
@@ -194,6 +194,11 @@ def _are_long_codes(cells: list[Any]) -> bool:
     if not all(isinstance(cell, str) and cell.isdecimal() for cell in cells):
         return False
     return any(float(cell) >= _EXACT_IN_FLOATS for cell in cells)
+
+
+def _are_open_classes(cells: list[Any]) -> bool:
+    """Tell classes such as the ages 50-, 55- and 60- from amounts, where 50- is a debit."""
+    return bool(cells) and all(re.fullmatch(r"\d+-", str(cell)) for cell in cells)
 
 
 def _warn_of_century(cells: list[str], readings: _Readings, name: str) -> None:

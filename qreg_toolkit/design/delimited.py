@@ -64,7 +64,8 @@ def split_text(
         refuse_swallowed_rows(body, top + 2, sep, len(rows[top]), spaced)
     ends = [0, *(end for _, end in head), start][top : top + 3]
     above, below = (f"{sep} ".encode() in text[a:b] for a, b in itertools.pairwise(ends))
-    return Cells(rows[top], body, top + 2, sep, mark, prose=above and not below)
+    quoted = any(sep in name for name in rows[top])
+    return Cells(rows[top], body, top + 2, sep, mark, prose=above and not below and not quoted)
 
 
 def _sniff(lines: list[bytes]) -> str:

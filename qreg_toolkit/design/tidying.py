@@ -109,7 +109,8 @@ def tidy_cells(
         rows = np.setdiff1d(np.arange(rows[0], rows[-1] + 1), skipped)
     if len(rows) < filled.shape[1]:
         body = {j: cells[rows] for j, cells in body.items()}
-    _refuse_second_header(body, (first_row + rows[:10]).tolist())
+    top_rows = first_row + rows[: 10 if guessed_header else 1]
+    _refuse_second_header(body, top_rows.tolist(), first_row - 1)
     if guessed_header and len(rows) > 1 and not skipped:
         set_off = file.prose or (rows[0] > 0 and rows[1] == rows[0] + 1)
         _warn_of_title(body, first_row - 1, first_row + rows[0], set_off)
@@ -150,7 +151,7 @@ def _cells(body: Columns, row: int) -> list[Any]:
     return [cell for cell in cells if cell != "" and not pd.isna(cell)]
 
 
-def _refuse_second_header(body: Columns, top_rows: list[int]) -> None:
+def _refuse_second_header(body: Columns, top_rows: list[int], header: int) -> None:
     """Refuse a row near the top that has words in most of the columns that hold numbers."""
     words: dict[int, list[str]] = {}
     n_numeric = 0
@@ -166,13 +167,16 @@ def _refuse_second_header(body: Columns, top_rows: list[int]) -> None:
         if 2 * len(odd) < len(cells):
             n_numeric += 1
             for i, cell in odd.items():
-                words.setdefault(i, []).append(cell)
+                # A word that recurs, as J does among playing cards, is neither a name nor a unit.
+                if [*odd.values()].count(cell) == 1:
+                    words.setdefault(i, []).append(cell)
     for i, row in enumerate(top_rows):
         if 2 * len(words.get(i, ())) > n_numeric:
+            keep = f" If it is data, pass header={header} to keep it." if i else ""
             raise InputError(
                 f"Row {row} has words, such as {words[i][0]!r}, where other rows have numbers. "
                 f"Pass header={row} if it names the columns below a title, or skip=[{row}] to "
-                "leave it out."
+                f"leave it out.{keep}"
             )
 
 
@@ -189,8 +193,11 @@ def _warn_of_title(body: Columns, header: int, row: int, set_off: bool) -> None:
     values = (cell for cell in first if _is_datum(cell) and (dated or not _YEAR.fullmatch(cell)))
     if len(first) < max(1, len(body) - 1) or any(values):
         return
-    tops = (column[:6].tolist() for column in body.values() if isinstance(column, Text))
-    words = (below for name, *below in tops if clean(name) in first and not _is_datum(name))
+    tops = [column[:30].tolist() for column in body.values() if isinstance(column, Text)]
+    # A label that recurs in its column is no name.
+    if any(clean(name) in first and name in below for name, *below in tops):
+        return
+    words = (below[:5] for name, *below in tops if clean(name) in first and not _is_datum(name))
     if set_off or any(all(map(_is_datum, below)) for below in words):
         warn(
             f"Row {header} was taken for the names of the columns, but may be a title. If row "

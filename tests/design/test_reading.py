@@ -124,6 +124,9 @@ def test_an_ambiguous_column_is_named_with_the_option_that_settles_it(
         ("x,n\n2020_1,1\n2020_2,2\n", "2020_1"),
         ("x,n\n1.2.10,1\n1.3.11,2\n", "1.2.10"),
         ("x,n\nNone,1\nMild,2\n", "None"),
+        ("x,n\n50-,1\n55-,2\n,3\n", "50-"),
+        ("x,n\n50-,1\n55,2\n", -50),
+        ("x,n\n50.25-,1\n55.00-,2\n", -50.25),
         ("x,n\nTRUE,1\nfalse,2\n", True),
         ("x,n\n9007199254740993,1\n2,2\n", 9007199254740993),
         ("x,n\n2024-01-01T12:00+02:00,1\n2024-06-01T12:00Z,2\n", pd.Timestamp("2024-01-01 10:00Z")),
@@ -205,6 +208,19 @@ def test_a_title_as_wide_as_its_table_is_pointed_out(read, title, table):
     assert read(title + table, header=1).columns[0] == "Survey"
 
 
+def test_words_among_numbers_can_be_data(read):
+    cards = [*"23456789", "10", *"JQKA"] * 2
+    assert (
+        read("value,suit\n" + "".join(f"{card},club\n" for card in cards)).value.tolist() == cards
+    )
+    trace = "site,lead\na,1.5\nb,trace\nc,2.5\nd,3.5\n"
+    with pytest.raises(InputError, match=r"Row 3 has words.* header=1 to keep it"):
+        read(trace)
+    assert read(trace, header=1).lead[1] == "trace"
+    with pytest.raises(InputError, match=r"Row 2 has words.* skip=\[2\] to leave it out.$"):
+        read("site,lead\n,ppm\na,1.5\nc,2.5\n", header=1)
+
+
 def test_a_title_above_the_name_of_numbers_is_refused(read):
     with pytest.raises(InputError, match="header=2 if it names the columns below a title"):
         read("Survey\nincome\n1.5\n2.5\n3.5\n")
@@ -218,6 +234,8 @@ def test_a_title_above_the_name_of_numbers_is_refused(read):
         "name,town\n\nAnn,Bath\n\nBo,York\n",
         "name,y\n\nAnn,1\nBo,2\n",
         "name,y\nAnn,NA\nBo,2\n",
+        'name,"town, county"\nAnn,Bath\nBo,York\n',
+        "name, smokes\nAnn,no\nBo,no\n",
     ],
 )
 def test_a_header_is_not_doubted_for_its_spacing(read, content):
