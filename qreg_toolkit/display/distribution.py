@@ -239,6 +239,10 @@ def _curve(
         if np.any(_atoms(row, low, high) % 1):
             return *_smoothed(row, low, high, stems, masses), True
         y = np.unique(np.round(y[(y >= guide.ppf(0)) & (y <= guide.ppf(1))]))
+    else:
+        # A density can jump where the support ends, and must not slope up from beyond it.
+        beyond = np.hstack(row.law._ready()._support()) + (high - low) * np.array([-1e-6, 1e-6])
+        y = np.union1d(y, beyond.clip(low, high))
     y = y[~np.isin(y, stems)]
     height = np.exp(row.law.log_likelihood(y))
     with np.errstate(invalid="ignore"):
@@ -265,7 +269,9 @@ def _smoothed(
         # The extremes of a sample are not bounds, though 0 is one for positive values.
         first, last = (max(low, 0) if first >= 0 else low), high
     edges = np.linspace(first, last, row.points)
-    levels = np.r_[law.cdf_below(first), law.cdf(edges[1:]) - (edges[1:, None] >= stems) @ masses]
+    levels = np.r_[law.cdf_below(first), law.cdf(edges[1:])]
+    # The level tells which stems an edge has passed; its value may be a rounding error short.
+    levels -= (levels[:, None] > law.cdf(stems) - masses / 2) @ masses
     step, width = edges[1] - edges[0], 0.09 * np.ptp(row.guide.ppf([0.1, 0.9]))
     height = gaussian_filter1d(np.diff(levels) / step, max(width / step, 1), mode="reflect")
     return edges[1:] - step / 2, height

@@ -80,6 +80,21 @@ def test_a_mixture_of_many_rows_is_drawn_exactly_without_its_costly_quantiles(ki
     assert np.diff(np.r_[0, levels, 1]).max() < 0.02
 
 
+def test_a_density_has_no_slope_up_to_the_end_of_its_support():
+    marginal = d.Mixture(d.Gamma(np.geomspace(0.1, 100, 200), 1.0))
+    y, height = plot_distribution(marginal, kind="density").lines[0].get_data()
+    assert np.interp(-0.001, y, height) == 0
+
+
+def test_an_atom_at_the_end_is_not_smoothed_into_the_curve_as_well():
+    below = np.sort(np.random.default_rng(0).uniform(1, 6, 49))
+    grid = d.QuantileGrid(np.arange(1, 100) / 100, [np.sqrt(np.r_[below, [6] * 50])])
+    stems, curve = plot_distribution(d.Transformed(grid, "sqrt"), kind="density").lines
+    y, height = curve.get_data()
+    assert_allclose(stems.get_data(), [[6], [0.5]])
+    assert_allclose(height.sum() * (y[1] - y[0]), 0.5, atol=0.01)
+
+
 def test_a_mixture_of_many_rows_keeps_its_atom():
     means = np.linspace(1, 3, 200)
     marginal, at_zero = d.Mixture(d.Tweedie(means, 2, 1.3)), np.exp(-(means**0.7) / 1.4).mean()
