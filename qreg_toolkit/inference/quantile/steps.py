@@ -29,6 +29,8 @@ from .rows import Process, residuals
 _CRITICAL, _TAIL = 1.96, 0.025
 # These bound the work. Each direction costs two fits.
 _MOST_DIRECTIONS, _MOST_ROWS = 5, 256
+# By simulation, the sandwich is near enough for a curve that crosses this many heaps of ties.
+_MANY_HEAPS = 20
 
 
 @dataclass
@@ -79,20 +81,25 @@ def _heaps_touched(process: Process) -> Floats:
     """Count, at each level, the rows that share the commonest response on the fit.
 
     A curve clings to such a heap, and leaves it in a step, though few rows lie exactly on it.
+    A heap counts as none if it is one of many that the curve crosses, whose steps average out.
     """
     source = process.whitened.source
     parts = zip(*source.map(_responses_on, process.fits), strict=True)
     values = [np.unique(np.concatenate(part))[:_MOST_ROWS] for part in parts]
-    return np.array([counts.max(initial=0) for counts in total(source, _count_equal, values)])
+    spans = total(source, _spans_of, values)
+    heaps = np.array([(past - first).max(initial=0) for first, past in spans])
+    crossed = np.array([np.ptp(span) if span.size else 0 for span in spans])
+    return heaps * (crossed < _MANY_HEAPS * heaps)
 
 
 def _responses_on(block: Block, fits: list[tuple[Floats, float]]) -> list[Floats]:
     return [np.unique(block["endog"][residuals(block, *fit) == 0])[:_MOST_ROWS] for fit in fits]
 
 
-def _count_equal(block: Block, values: list[Floats]) -> tuple[Integers, ...]:
+def _spans_of(block: Block, values: list[Floats]) -> tuple[Integers, ...]:
+    """Count the responses below each value, and those at or below it."""
     ordered = np.sort(block["endog"])
-    return tuple(ordered.searchsorted(own, "right") - ordered.searchsorted(own) for own in values)
+    return tuple(ordered.searchsorted([own, np.nextafter(own, np.inf)]) for own in values)
 
 
 def _steps(process: Process, k: int, tilts: Floats) -> Floats:

@@ -122,3 +122,14 @@ def test_a_rare_category_at_an_extreme_level_leaves_every_refit_a_minimum():
     fit = qt.QuantReg(y, np.c_[exog, np.arange(3000) < 2, np.arange(3000) == 2]).fit([0.02, 0.9])
     assert (fit.bse > 0).all(axis=None)
     assert (fit.bse[:-2] < 1).all(axis=None)
+
+
+@pytest.mark.parametrize("curve", ["s(age)", "bs(age, df=6)"])
+def test_a_curve_across_many_heaps_keeps_the_error_of_an_untied_response(curve):
+    """Whole numbers with a standard deviation of 12, as a blood pressure has."""
+    rng, n = np.random.default_rng(6), 20_000
+    age, z, t = rng.uniform(20, 80, n), rng.normal(size=n), rng.integers(2, size=n)
+    y = np.round(rng.normal(110 + age**2 / 200 + 5 * z + 2 * t, 12))
+    fit = qt.quantreg(f"y ~ {curve} + z + t", {"y": y, "age": age, "z": z, "t": t}).fit()
+    error = 12 * np.sqrt(np.pi / 2 / n)
+    np.testing.assert_allclose(fit.bse[["z", "t"]], [error, 2 * error], rtol=0.1)
