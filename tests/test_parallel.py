@@ -11,6 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import qreg_toolkit as qt
+from qreg_toolkit.distributions import Empirical, Mixture
 from qreg_toolkit.parallel import parallel_map, single_threaded_blas
 
 
@@ -70,6 +71,19 @@ def test_a_wide_fit_does_not_depend_on_the_threads_of_blas(model):
     with threadpool_limits(1):
         alone = figures()
     np.testing.assert_array_equal(figures(), alone)
+
+
+def test_small_questions_that_take_long_sums_do_not_depend_on_the_threads_of_blas():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(900, 333))).add_prefix("x")
+    fit, samples = qt.glm("x0 ~ .", data).fit(), rng.normal(size=(4, 20, 900))
+
+    def figures(threads):
+        with threadpool_limits(threads):
+            scores = [Mixture(Empirical(values)).crps(0.1) for values in samples]
+            return np.r_[np.ravel(scores), np.ravel(fit.predict_confidence(data[:6]))]
+
+    np.testing.assert_array_equal(figures(7), figures(1))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

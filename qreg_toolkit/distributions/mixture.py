@@ -162,7 +162,7 @@ class Mixture(Distribution):
         knots = np.unique(np.r_[pooled[(shares * len(pooled)).astype(np.int64)], y])
         first = self.cdf(knots[:-1]) - (knots[:-1] >= y)
         last = self.cdf_below(knots[1:]) - (knots[:-1] >= y)
-        return float(np.diff(knots) @ (first * first + first * last + last * last) / 3)
+        return float(np.sum(np.diff(knots) * (first * first + first * last + last * last)) / 3)
 
     def _mean(self) -> Floats:
         return self._average(self.components.mean().reshape(-1, self._count))

@@ -78,7 +78,7 @@ class GLMResults(GLMStatistics, Results):
     def _eta_error(self, rows: Rows) -> Floats:
         """Return the standard error of each row's linear predictor."""
         basis, covariance = self.model.whitened().to_original, self._whitened_covariance[0]
-        with single_threaded_blas(rows.exog["mean"].size):
+        with single_threaded_blas(rows.exog["mean"].size + basis.size):
             return np.concatenate(ArrayRows(rows.exog["mean"]).map(_errors_of, basis, covariance))
 
     def predict_interval(
