@@ -65,7 +65,11 @@ class Increasing(Distribution):
         return self._forward(np.asarray(low)), self._forward(np.asarray(high))
 
     def _mass(self, y: Floats) -> Floats:
-        return self._cdf(y) - self._cdf_below(y)
+        mass = self._cdf(y) - self._cdf_below(y)
+        if self.support_kind == "discrete":
+            return mass
+        # A smaller difference may come from the allowance that `_backward` makes for rounding.
+        return np.where(mass > 1e-9, mass, np.fmin(mass, self._ask("_mass", self._backward(y, 0))))
 
     def _log_likelihood(self, y: Floats) -> Floats:
         if self.support_kind == "discrete":
@@ -74,9 +78,7 @@ class Increasing(Distribution):
         density = np.where(inner == -np.inf, inner, inner - self._log_slope(y))
         if self.support_kind == "continuous":
             return density
-        mass = self._mass(y)
-        # Smaller differences come from the allowance that `_backward` makes for rounding.
-        return np.where(mass > 1e-9, np.log(mass), density)
+        return np.where((mass := self._mass(y)) > 0, np.log(mass), density)
 
     def _rule(self, *cuts: Floats) -> Rule:
         rule = self._spread()._rule(*cuts)

@@ -201,3 +201,16 @@ def test_the_crps_of_a_mixture_of_samples_is_that_of_the_pooled_sample(n_rows, n
     spread = (2 * np.arange(size) + 1 - size) @ ordered / size**2
     expected = np.abs(ordered - 0.3).mean() - spread
     assert_allclose(d.Mixture(d.Empirical(values))[[0, 0]].crps(0.3), expected, rtol=1e-4)
+
+
+def test_a_mixture_of_transformed_grids_has_a_density_between_its_atoms():
+    grid = d.QuantileGrid([0.1, 0.3, 0.5, 0.9], [[0, 1, 1, 2], [0, 0.5, 1.5, 3]])
+    mixed, y = d.Mixture(d.Transformed(grid, "log")), np.array([1.5, 2.2, 4.0, 6.5])
+    assert_allclose(mixed.pdf(y), (mixed.cdf(y + 1e-6) - mixed.cdf(y - 1e-6)) / 2e-6, rtol=1e-6)
+    assert not mixed.pmf(y).any()
+    assert_allclose(mixed.pmf(np.e), 0.1)
+
+
+def test_a_tiny_atom_survives_scaling():
+    """No claim, where 200 / 7 are expected."""
+    assert_allclose((2 * d.Tweedie(100.0, 0.7, 1.5)).pmf(0), np.exp(-200 / 7))
