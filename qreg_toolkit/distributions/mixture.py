@@ -160,8 +160,16 @@ class Mixture(Distribution):
             np.sinh(np.linspace(-2.4, 2.4, 2**22 // min(max(self._count, 64), 2048)))
         )
         knots = np.unique(np.r_[pooled[(shares * len(pooled)).astype(np.int64)], y])
-        first = self.cdf(knots[:-1]) - (knots[:-1] >= y)
-        last = self.cdf_below(knots[1:]) - (knots[:-1] >= y)
+        below, up_to = self.cdf_below(knots), self.cdf(knots)
+        # Then the gaps in which F is least certain are halved, as between distant clumps.
+        for _ in range(12):
+            first, last = (levels - (knots[:-1] >= y) for levels in (up_to[:-1], below[1:]))
+            doubt = np.diff(knots) * np.abs(last * last - first * first)
+            worst = np.argsort(doubt)[-32:]
+            middles = (knots[worst] + knots[worst + 1]) / 2
+            added = middles, self.cdf_below(middles), self.cdf(middles)
+            knots, below, up_to = np.insert([knots, below, up_to], worst + 1, added, axis=1)
+        first, last = (levels - (knots[:-1] >= y) for levels in (up_to[:-1], below[1:]))
         return float(np.sum(np.diff(knots) * (first * first + first * last + last * last)) / 3)
 
     def _mean(self) -> Floats:
