@@ -9,26 +9,22 @@ not do: it moves all groups the same way, while a coefficient steps when they pa
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import block_diag, eigh
-from scipy.special import ndtr
 
 from ...arguments import Booleans, Floats, Integers
-from ...distributions.quadrature import normal_density
 from ...solvers.blocks import Block, total
 from ...solvers.gram import quadratic_forms, weighted_gram
 from ...solvers.quantile import QuantileSolver
 from ...solvers.quantile.smooth import SmoothQuantileSolver
 from .covariance import ProcessCovariance, square_root
 from .firmness import is_firm
+from .probes import MOST_ROWS, contrasts_of, likely_errors, probe_rows
 from .rows import Process, residuals
 
-_CRITICAL, _TAIL = 1.96, 0.025
-# These bound the work. Each direction costs two fits.
-_MOST_DIRECTIONS, _MOST_ROWS = 5, 256
+_CRITICAL = 1.96
 # By simulation, the sandwich is near enough for a curve that crosses this many heaps of ties.
 _MANY_HEAPS = 20
 
@@ -63,9 +59,10 @@ def with_steps(
     if plain := isinstance(process.solver, QuantileSolver):
         process = replace(process, solver=process.solver.distinct)
     whitened, blocks, added = process.whitened, sandwich.blocks(), np.zeros_like(hessians)
-    contrasts = cache(partial(_contrasts, process))
+    rows = probe_rows(whitened)
+    contrasts, unit_errors = contrasts_of(whitened, rows), likely_errors(rows @ whitened.transform)
     for k in np.flatnonzero(stepping).tolist():
-        errors = _likely_errors(rank) @ square_root(hessians[k] @ blocks[k] @ hessians[k])
+        errors = unit_errors @ square_root(hessians[k] @ blocks[k] @ hessians[k])
         shifts = errors @ whitened.to_original.T / whitened.total_weight
         tilts = total(whitened.original, _tilts, shifts, levels[k], 0.5 / n)
         if plain and is_firm(process, k, tilts):
@@ -73,7 +70,7 @@ def with_steps(
         steps = _steps(process, k, tilts) / _CRITICAL
         by_group = process.sum(_step_gram, steps @ whitened.transform.T, process.inverse_gram)
         floor = _larger(blocks[k], process.whiten(by_group) / whitened.total_weight**2)
-        added[k] = _reaching(floor, contrasts(), steps) - blocks[k]
+        added[k] = _reaching(floor, contrasts, steps) - blocks[k]
     return Stepped(levels, sandwich.failures, sandwich, added, stepping)
 
 
@@ -85,7 +82,7 @@ def _heaps_touched(process: Process) -> Floats:
     """
     source = process.whitened.source
     parts = zip(*source.map(_responses_on, process.fits), strict=True)
-    values = [np.unique(np.concatenate(part))[:_MOST_ROWS] for part in parts]
+    values = [np.unique(np.concatenate(part))[:MOST_ROWS] for part in parts]
     spans = total(source, _spans_of, values)
     heaps = np.array([(past - first).max(initial=0) for first, past in spans])
     crossed = np.array([np.ptp(span) if span.size else 0 for span in spans])
@@ -93,7 +90,7 @@ def _heaps_touched(process: Process) -> Floats:
 
 
 def _responses_on(block: Block, fits: list[tuple[Floats, float]]) -> list[Floats]:
-    return [np.unique(block["endog"][residuals(block, *fit) == 0])[:_MOST_ROWS] for fit in fits]
+    return [np.unique(block["endog"][residuals(block, *fit) == 0])[:MOST_ROWS] for fit in fits]
 
 
 def _spans_of(block: Block, values: list[Floats]) -> tuple[Integers, ...]:
@@ -113,24 +110,6 @@ def _steps(process: Process, k: int, tilts: Floats) -> Floats:
     fits = [first, *(solve(start=first, tilt=tilt) for tilt in tilts[1:])]
     steps = np.vstack([fit.coefficients for fit in fits]) - process.coefficients[k]
     return process.whitened.from_original(steps.T).T
-
-
-@cache
-def _likely_errors(rank: int) -> Floats:
-    """Return opposite pairs of errors of a standard normal vector, in fixed orthogonal directions.
-
-    Along a random axis, a true error passes them all with the chance `_TAIL`. That sets their
-    length, which for a single coefficient is `_CRITICAL`.
-    """
-    rng, count = np.random.default_rng(0), min(rank, _MOST_DIRECTIONS)
-    directions = np.linalg.qr(rng.standard_normal((rank, count)))[0].T
-    squares = rng.chisquare(1, (count, 2000))
-    others = 2 * rng.standard_gamma((rank - count) / 2, 2000)
-    cosines, length = np.sqrt(squares.max(axis=0) / (squares.sum(axis=0) + others)), 0.0
-    for _ in range(10):  # Newton's method, which cannot overshoot a convex function.
-        reach = length * cosines
-        length += (ndtr(-reach).mean() - _TAIL) / (cosines * normal_density(reach)).mean()
-    return length * np.r_[directions, -directions]
 
 
 def _tilts(block: Block, shifts: Floats, q: float, edge: float) -> Floats:
@@ -170,27 +149,3 @@ def _reaching(covariance: Floats, contrasts: Floats, steps: Floats) -> Floats:
         spreads += (contrasts @ axis) ** 2
         needed[j] = 0
     return covariance
-
-
-def _contrasts(process: Process) -> Floats:
-    """Return the slopes, and the distinct rows or a sample of them, in whitened coordinates."""
-    whitened = process.whitened
-    scramble = whitened.transform @ np.sqrt(np.arange(whitened.rank) + np.pi)
-    rows = _some_distinct(np.vstack(whitened.source.map(_some_of_block, scramble)), scramble)
-    # An intercept is the fit at one more row, which would make all errors depend on the origin.
-    slopes = whitened.to_original[whitened.kept][int(np.ptp(rows[:, 0]) == 0) :]
-    return np.vstack(
-        [slopes / np.abs(slopes).max(axis=1, keepdims=True), rows @ whitened.transform]
-    )
-
-
-def _some_of_block(block: Block, scramble: Floats) -> Floats:
-    return _some_distinct(block.exog, scramble)
-
-
-def _some_distinct(exog: Floats, scramble: Floats) -> Floats:
-    """Choose rows by the later digits of a combination, which their order and units leave alone."""
-    codes, keys = pd.factorize(np.rint(exog @ scramble * 1e7).astype(np.int64))
-    rows = np.empty(len(keys), np.int64)
-    rows[codes] = np.arange(len(codes))
-    return exog[rows[np.argpartition(keys % 100_000, min(_MOST_ROWS, len(keys)) - 1)[:_MOST_ROWS]]]

@@ -110,6 +110,16 @@ def test_steps_ignore_the_order_of_rows_and_their_blocks(formula, monkeypatch):
     np.testing.assert_allclose(other.bse, fit.bse, rtol=1e-5)
 
 
+@pytest.mark.parametrize("term", ["C(x // 0.25)", "s(x)", "bs(x, df=5)"])
+def test_steps_ignore_the_order_of_terms_and_the_origin(term):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        data = wave(rng, 900).assign(g=rng.choice(list("abc"), 900))
+        fit = qt.quantreg(f"y ~ g + t + {term}", data).fit(0.6)
+        other = qt.quantreg(f"y ~ {term} + t + g", data.assign(y=data.y + 10)).fit(0.6)
+        np.testing.assert_allclose(other.bse[fit.bse.index], fit.bse, rtol=1e-5)
+
+
 def test_a_curve_without_ties_takes_no_steps():
     rng = np.random.default_rng(4)
     data = wave(rng, 900).assign(y=lambda frame: frame.y + rng.uniform(size=900))
