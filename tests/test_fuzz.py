@@ -21,3 +21,9 @@ def test_bad_input_gets_one_of_our_errors(fuzzer, count, tmp_path):
 def test_a_tower_of_whole_powers_is_refused_at_once():
     with pytest.raises(qt.InputError, match="Cannot compute"):
         qt.glm("y ~ I(x + (2 + 7)**(2 + 7)**(2 + 7))", fuzz.frame())
+
+
+@pytest.mark.parametrize("right", ["'''", "x ''' + y", 'x """" + y'])
+def test_an_unclosed_triple_quote_is_refused(right):
+    with pytest.raises(qt.InputError, match="quotes do not match"):
+        qt.glm(f"y ~ {right}", fuzz.frame())

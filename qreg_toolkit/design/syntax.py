@@ -122,6 +122,9 @@ class _Parser:
             return self.placeholder(column, typed)
         if kind == "name":
             return self.rewrite_name(typed, bool(_CALL_OR_KEYWORD.match(self.text, token.end())))
+        # patsy would silently drop all that follows an unclosed triple quote.
+        if kind == "string" and self.text.rfind(3 * typed[0]) in (token.start(), token.start() + 1):
+            raise SyntaxError
         if kind != "other":
             return typed
         if typed in "#`":
