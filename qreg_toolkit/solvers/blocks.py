@@ -116,8 +116,6 @@ class ArrayRows:
         ]
 
     def map(self, function: Callable[..., Result], *args: Any) -> list[Result]:
-        if len(self.blocks) == 1:
-            return [function(self.blocks[0], *args)]
         return parallel_map(lambda block: function(block, *args), self.blocks)
 
     def derive(self, function: Callable[..., Mapping[str, Any]], *args: Any) -> Self:
@@ -159,11 +157,14 @@ def response_moments(block: Block, low: float = -np.inf, high: float = np.inf) -
     return (block["endog"].clip(low, high) * block.get("weights", 1.0)) @ block.exog
 
 
+def weighted_totals(block: Block) -> tuple[Floats, float]:
+    """Return the weighted sums of the columns and of the response."""
+    return block.weights @ block.exog, block.weights @ block["endog"]
+
+
 def pick_rows(block: Block, ids: Integers) -> tuple[Floats, Floats]:
     """Return the design and response of this block's rows among `ids`, and zeros for the others."""
     positions = ids - (block.origin + block.start)
     here = (positions >= 0) & (positions < len(block))
-    if here.all():
-        return block.exog[positions], block["endog"][positions]
     positions *= here
     return block.exog[positions] * here[..., None], block["endog"][positions] * here

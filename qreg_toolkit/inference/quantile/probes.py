@@ -14,7 +14,7 @@ from scipy.special import ndtr
 
 from ...arguments import Floats
 from ...distributions.quadrature import normal_density
-from ...solvers.blocks import Block, total
+from ...solvers.blocks import Block, response_moments, total, weighted_totals
 from ...solvers.whitening import Whitened
 
 _TAIL = 0.025
@@ -25,9 +25,9 @@ _MOST_DIRECTIONS, MOST_ROWS = 5, 256
 def probe_rows(whitened: Whitened) -> Floats:
     """Return the distinct rows of the source, or a sample of them, in a shuffled order."""
     source, transform = whitened.source, whitened.transform
-    moments, columns, mean = total(source, _sum_moments)
+    moments, (columns, response) = total(source, response_moments), total(source, weighted_totals)
     # A least-squares fit does not depend on how the design is written, so its digits can shuffle.
-    fit = (moments - columns * mean / whitened.total_weight) @ transform
+    fit = (moments - columns * response / whitened.total_weight) @ transform
     directions = fit / (np.linalg.norm(fit) or 1), np.sqrt(np.arange(whitened.rank) + np.pi)
     mixtures = np.array(directions) @ transform.T
     return _some_distinct(np.vstack(source.map(_some_of_block, mixtures)), mixtures)
@@ -63,11 +63,6 @@ def _error_length(rank: int) -> float:
         reach = length * cosines
         length += (ndtr(-reach).mean() - _TAIL) / (cosines * normal_density(reach)).mean()
     return length
-
-
-def _sum_moments(block: Block) -> tuple[Floats, Floats, float]:
-    weighted = block.weights * block["endog"]
-    return weighted @ block.exog, block.weights @ block.exog, weighted.sum()
 
 
 def _some_of_block(block: Block, mixtures: Floats) -> Floats:

@@ -12,7 +12,7 @@ from ...arguments import Floats, Integers
 from ...solvers.blocks import Block, total
 from ..sandwich import ScoreSums, sum_by_cluster
 from .adaptive import adaptive_parts
-from .covariance import ProcessCovariance, no_errors
+from .covariance import ProcessCovariance, no_errors, square_root
 from .densities import common_density, difference_quotient, gaussian_kernel, uniform_kernel
 from .rows import Process, residuals
 from .steps import with_steps
@@ -134,8 +134,7 @@ def estimate(process: Process, cov_type: str) -> ProcessCovariance:
         # implies, which is steadier than a count of the few rows between neighbouring fits.
         root = np.linalg.cholesky(process.score_gram)
         inverse = np.linalg.inv(root)
-        values, vectors = np.linalg.eigh(inverse @ meats @ inverse.T)
-        halves = root @ (vectors * np.sqrt(np.abs(values))[:, None]) @ _flipped(vectors)
+        halves = root @ square_root(inverse @ meats @ inverse.T)
         found = Sandwich(levels, failures, breads @ halves, np.eye(len(root)))
     return with_steps(found, process, hessians, heaps)
 

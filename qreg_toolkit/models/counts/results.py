@@ -16,6 +16,7 @@ from ...inference.quantile.jittered import covariance, unsupported
 from ...solvers.blocks import ArrayRows
 from ...solvers.quantile.jittered import excess
 from ...solvers.quantile.quality import FitQuality, fit_quality
+from ..base import Results
 from ..derived import derived
 from ..quantreg.coefficients import QuantileCoefficients
 
@@ -64,7 +65,7 @@ class QuantRegCountsResults(QuantileCoefficients):
         return Blockwise(len(rows), build, support_kind="discrete", whole_numbers=True)
 
     def _residuals(self, rows: Rows) -> Floats:
-        return (rows.y - self._predict(rows).T).T
+        return Results._residuals(self, rows)  # Counts are not the lines that our parent takes off.
 
     @derived
     def _quality(self) -> FitQuality:

@@ -59,9 +59,7 @@ class Estimator:
         """Say which queries have any neighbour."""
         if self.window.bandwidth is None:
             return self.neighbours.group_sizes[queries.groups] > (queries.skip >= 0)
-        if self.line is not None:
-            return self.line.moments(queries, self.window)[:, 2] > 0
-        return self.neighbours.filled(queries, self.window)
+        return (self.line or self.neighbours).filled(queries, self.window)
 
     def mean(self, queries: Places) -> Floats:
         if self.line is not None and self.slides:

@@ -10,7 +10,7 @@ import numpy as np
 from ...arguments import Floats, Integers
 from ...errors import EstimationError
 from ...parallel import single_threaded_blas
-from ..blocks import Block, total
+from ..blocks import Block, total, weighted_totals
 from .designs import ByPart, Designs, View, predictor
 from .laws import LAWS
 from .likelihood import maximise
@@ -213,7 +213,7 @@ def degrees_of_freedom(designs: Designs, fit: Fit) -> float:
 def _positive_median(rows: Designs, point: Floats) -> Floats:
     """Move a mean towards a constant until it is well above 0 in every row."""
     whitened = rows.parts["mean"]
-    moment, response = total(rows.source, _sum_columns)
+    moment, response = total(rows.source, weighted_totals)
     level = response / whitened.total_weight
     constant = moment @ whitened.transform * (level / whitened.total_weight)
     for share in (1.0, 0.9, 0.75, 0.5, 0.25, 0.0):
@@ -227,7 +227,7 @@ def _positive_median(rows: Designs, point: Floats) -> Floats:
 
 
 def _average_response(rows: Designs) -> float:
-    return total(rows.source, _sum_columns)[1] / rows.parts["mean"].total_weight
+    return total(rows.source, weighted_totals)[1] / rows.parts["mean"].total_weight
 
 
 def _fit_box_cox(rows: Designs, staged: Fit, maxiter: int) -> Fit:
@@ -241,11 +241,6 @@ def _fit_box_cox(rows: Designs, staged: Fit, maxiter: int) -> Fit:
             "tends to 0. Use fewer terms in the variance formula."
         )
     return found
-
-
-def _sum_columns(block: Block) -> tuple[Floats, float]:
-    weights = block.weights
-    return weights @ block.exog, weights @ block["endog"]
 
 
 def _least_ratio(block: Block, coefficients: ByPart) -> float:

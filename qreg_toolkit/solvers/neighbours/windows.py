@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from ...arguments import Floats, Integers
+from ...arguments import Booleans, Floats, Integers
 from ...compiled import kernel
 from ...parallel import parallel_map, row_slices
 from .places import Places, Window
@@ -56,6 +56,13 @@ class SortedRows:
 
         parallel_map(find, row_slices(len(queries), _CHUNK))
         return runs
+
+    def filled(self, queries: Places, window: Window) -> Booleans:
+        """Say which queries have any row in their run."""
+        queries, order = queries.sorted
+        filled = np.empty(len(queries), np.bool_)
+        filled[order] = run_sizes(self.runs(queries, window)) > 0
+        return filled
 
     def moments(self, queries: Places, window: Window) -> Floats:
         """Return queries × (mean, variance, size), with NaN for the moments of an empty run."""

@@ -16,7 +16,7 @@ from scipy.special import ndtri
 
 from ...arguments import Floats, Integers
 from ...parallel import parallel_map, single_threaded_blas
-from ..blocks import Block, total
+from ..blocks import total, weighted_totals
 from ..smooth.curves import Curve, Extended, weight_sums
 from ..smooth.reml import damped
 from ..whitening import Whitened
@@ -178,7 +178,7 @@ def choose_l1_penalties(whitened: Whitened, curves: Sequence[Curve]) -> Floats:
         return penalties
     solver = SmoothQuantileSolver(whitened, curves, penalties)
     weight, square = total(whitened.source, weight_sums)
-    centre = total(whitened.original, _sum_columns) / weight
+    centre = total(whitened.original, weighted_totals)[0] / weight
     noise = np.sqrt(square / np.array([curve.rank + 1 for curve in curves]))
     penalties = np.where(chosen, _FIRST * noise, penalties)
     fits: list[Any] = [None] * len(_PILOT_LEVELS)
@@ -209,7 +209,3 @@ def _implied_penalties(solver: SmoothQuantileSolver, pilots: Floats, centre: Flo
     df = solver.whitened.rank - n_penalised + counts.sum() / len(pilots)
     spread *= n_rows / max(n_rows - df, 1)
     return _PER_RATE * spread * counts / [sizes.sum() or np.nan for sizes in bends]
-
-
-def _sum_columns(block: Block) -> Floats:
-    return block.weights @ block.exog

@@ -29,7 +29,7 @@ _THINNING = 8
 
 
 @dataclass(frozen=True)
-class Vertex:
+class LassoVertex:
     """A fit through as many `rows` as it has `active` columns, whose coefficients are `point`.
 
     Attributes
@@ -64,7 +64,7 @@ class WorkingSets:
         """The rounding error of a slope."""
         return 1e-14 * len(self.endog)
 
-    def null_fit(self) -> Vertex:
+    def null_fit(self) -> LassoVertex:
         """Return the fit with no slopes. Tied rows share their dual value equally."""
         weights, rows = self.weights, np.arange(0)
         if self.n_free:
@@ -75,9 +75,9 @@ class WorkingSets:
         if self.n_free:
             duals[tied] = -duals.sum() * weights[tied] / weights[tied].sum()
         active, slopes = np.arange(self.n_free), self.columns @ duals
-        return Vertex(self.q, active, self.endog[rows], rows, sides, duals, slopes)
+        return LassoVertex(self.q, active, self.endog[rows], rows, sides, duals, slopes)
 
-    def solve(self, costs: Floats, start: Vertex | None) -> Vertex:
+    def solve(self, costs: Floats, start: LassoVertex | None) -> LassoVertex:
         """Solve on a few columns, and add any whose slope exceeds its cost until none does."""
         vertex = start or self.null_fit()
         if vertex.q != self.q:
@@ -105,12 +105,14 @@ class WorkingSets:
     def _is_tall(self) -> bool:
         return len(self.endog) >= max(_TALL_ROWS, _TALL_RATIO * len(self.columns))
 
-    def _on_sides(self, active: Integers, point: Floats, rows: Integers, sides: Floats) -> Vertex:
+    def _on_sides(
+        self, active: Integers, point: Floats, rows: Integers, sides: Floats
+    ) -> LassoVertex:
         """Return a start, whose rows on the fit count as above it."""
         duals = self.weights * (self.q - (sides < 0))
-        return Vertex(self.q, active, point, rows, sides, duals, self.columns @ duals)
+        return LassoVertex(self.q, active, point, rows, sides, duals, self.columns @ duals)
 
-    def _residuals(self, vertex: Vertex) -> Floats:
+    def _residuals(self, vertex: LassoVertex) -> Floats:
         point, residuals = np.zeros(len(self.columns)), self.endog.copy()
         point[vertex.active] = vertex.point
         subtract_product(self.columns, 0, point, residuals)
@@ -122,7 +124,7 @@ class WorkingSets:
         step = n_active**2 * (len(self.endog) + 4 * n_active)
         return n_wanted > n_active >= 2 * _FEWEST_ADDED and fewer**2 * more < _LEAP_COST * step
 
-    def _leap(self, costs: Floats) -> Vertex:
+    def _leap(self, costs: Floats) -> LassoVertex:
         """Solve on the columns that interior-point steps select."""
         p, n = self.columns.shape
         residuals = np.r_[self.endog - self.n_free * np.median(self.endog), np.zeros(p)]
@@ -132,7 +134,7 @@ class WorkingSets:
         start = self._on_sides(active, np.zeros(len(active)), basis[basis < n], np.zeros(n))
         return self._solve_columns(costs, active, start) if len(active) else self.null_fit()
 
-    def _solve_columns(self, costs: Floats, working: Integers, start: Vertex) -> Vertex:
+    def _solve_columns(self, costs: Floats, working: Integers, start: LassoVertex) -> LassoVertex:
         """Solve on the rows nearest the fit, and on more of them until no other row crosses it."""
         n = len(self.endog)
         size = int(2 * (n * len(working)) ** 0.5) if self._is_tall else n
@@ -160,8 +162,13 @@ class WorkingSets:
         return found
 
     def _solve_rows(
-        self, costs: Floats, working: Integers, start: Vertex, near: Integers, shares: Any = 1.0
-    ) -> Vertex | None:
+        self,
+        costs: Floats,
+        working: Integers,
+        start: LassoVertex,
+        near: Integers,
+        shares: Any = 1.0,
+    ) -> LassoVertex | None:
         """Return the optimum of some rows, each counted `shares` times, if they have one.
 
         A linear term gives them the slopes that all rows have at the start.
@@ -194,4 +201,4 @@ class WorkingSets:
         every_side, duals = start.sides.copy(), start.duals.copy()
         every_side[near], duals[near] = sides[:n], own
         slopes = self.columns @ duals
-        return Vertex(q, working[active], point[active], near[rows], every_side, duals, slopes)
+        return LassoVertex(q, working[active], point[active], near[rows], every_side, duals, slopes)
